@@ -1,0 +1,63 @@
+"""Forge gives any language model tools."""
+
+from forge.agent import DefaultAgent, State
+from forge.environment import Environment
+from forge.errors import (
+    AgentStateError,
+    AuthenticationError,
+    ConfigError,
+    ContextOverflowError,
+    ForgeError,
+    ModelNotFoundError,
+    ProviderError,
+    ToolError,
+)
+from forge.events import Event
+from forge.memory import Memory
+from forge.messages import (
+    Chunk,
+    Message,
+    ModelInfo,
+    Reason,
+    Request,
+    Result,
+    ToolCall,
+    ToolSpec,
+    Usage,
+)
+from forge.providers.provider import Provider
+from forge.tools.function import FunctionTool, tool
+from forge.tools.tool import Tool, ToolContext, ToolResult
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "AgentStateError",
+    "AuthenticationError",
+    "Chunk",
+    "ConfigError",
+    "ContextOverflowError",
+    "DefaultAgent",
+    "Environment",
+    "Event",
+    "ForgeError",
+    "FunctionTool",
+    "Memory",
+    "Message",
+    "ModelInfo",
+    "ModelNotFoundError",
+    "Provider",
+    "ProviderError",
+    "Reason",
+    "Request",
+    "Result",
+    "State",
+    "Tool",
+    "ToolCall",
+    "ToolContext",
+    "ToolError",
+    "ToolResult",
+    "ToolSpec",
+    "Usage",
+    "tool",
+]

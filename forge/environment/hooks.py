@@ -1,0 +1,67 @@
+"""The host program's callables around tool calls. Each may be sync or async."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Awaitable, Callable, Iterable
+from typing import Any, TypeAlias, TypeVar
+
+from attrs import evolve, frozen
+
+from forge.errors import ToolError
+from forge.logs import log
+from forge.messages import ToolCall
+from forge.tools.tool import ToolResult
+
+T = TypeVar("T")
+MaybeAwaitable: TypeAlias = T | Awaitable[T]
+OneOrMany: TypeAlias = T | Iterable[T]
+
+BeforeTool = Callable[[ToolCall], MaybeAwaitable[ToolCall | str | bool | None]]
+AfterTool = Callable[[ToolCall, ToolResult], MaybeAwaitable[ToolResult | str | None]]
+IncompleteWork = Callable[[], MaybeAwaitable[str | None]]
+
+
+def listed(given: Any) -> list[Any]:
+    return [given] if callable(given) or isinstance(given, str) else list(given or ())
+
+
+async def call_hook(hook: Callable[..., Any], *args: Any) -> Any:
+    answer = hook(*args)
+    return await answer if inspect.isawaitable(answer) else answer
+
+
+@frozen
+class Hooks:
+    before_tool: list[BeforeTool]
+    after_tool: list[AfterTool]
+    incomplete_work: list[IncompleteWork]
+
+    async def before(self, call: ToolCall) -> ToolCall:
+        """The call as the hooks leave it. Raises `ToolError` if one refuses it."""
+        for hook in self.before_tool:
+            answer = await call_hook(hook, call)
+            if isinstance(answer, ToolCall):
+                log("policy", decision="rewrite", tool=call.name, call_id=call.id)
+                call = evolve(answer, id=call.id)
+            elif answer is not None and answer is not True:
+                log("policy", decision="refuse", tool=call.name, call_id=call.id, reason=answer)
+                raise ToolError(f"Refused: {answer or 'this call is not allowed.'}")
+        return call
+
+    async def after(self, call: ToolCall, result: ToolResult) -> ToolResult:
+        for hook in self.after_tool:
+            answer = await call_hook(hook, call, result)
+            if isinstance(answer, ToolResult):
+                result = answer
+            elif answer is not None:
+                result = evolve(result, content=answer)
+        return result
+
+    async def objection(self) -> str | None:
+        """What is left to do, if a hook holds the work to be incomplete."""
+        for hook in self.incomplete_work:
+            if answer := await call_hook(hook):
+                log("policy", decision="incomplete_work", reason=answer)
+                return str(answer)
+        return None

@@ -1,0 +1,52 @@
+"""Input that arrives while a turn runs. Every method is safe from any thread."""
+
+import asyncio
+from collections import deque
+
+from forge.errors import ConfigError
+from forge.messages import Reason, Result
+
+_ANSWERED = (Reason.TASK_COMPLETION, Reason.CONVERSE, Reason.TEXT)
+_PAUSE_POLL_SECONDS = 0.02
+
+
+class Inbox:
+    def __init__(self) -> None:
+        self._steering: deque[str] = deque()
+        self._follow_ups: deque[str] = deque()
+        self._paused = False
+
+    def steer(self, text: str) -> None:
+        self._steering.append(_checked(text))
+
+    def follow_up(self, text: str) -> None:
+        self._follow_ups.append(_checked(text))
+
+    def pause(self) -> None:
+        self._paused = True
+
+    def resume(self) -> None:
+        self._paused = False
+
+    async def poll(self) -> list[str]:
+        """Wait out a pause, then take the steering that has arrived."""
+        await asyncio.sleep(0)  # A provider that never waits must not starve the event reader.
+        while self._paused:
+            await asyncio.sleep(_PAUSE_POLL_SECONDS)
+        return [self._steering.popleft() for _ in range(len(self._steering))]
+
+    def overtakes(self, ending: Result) -> bool:
+        """Whether the model answered without having seen steering that is waiting."""
+        return ending.reason in _ANSWERED and bool(self._steering)
+
+    def next_task(self, ending: Result) -> str | None:
+        """The next follow-up. After a question, a limit or a stop it stays queued."""
+        if ending.reason in _ANSWERED and self._follow_ups:
+            return self._follow_ups.popleft()
+        return None
+
+
+def _checked(text: str) -> str:
+    if not isinstance(text, str) or not text.strip():
+        raise ConfigError(f"A message must be text that is not empty, not {text!r}.")
+    return text

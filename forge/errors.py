@@ -1,0 +1,66 @@
+"""Exceptions. Each message is one line that names the cause and the fix."""
+
+from __future__ import annotations
+
+from forge.messages import Result
+
+
+class ForgeError(Exception):
+    """The base of Forge's exceptions. One that ended a turn carries that turn's `result`."""
+
+    result: Result | None = None
+
+
+class ConfigError(ForgeError, ValueError):
+    """A setting, a tool definition or a user's file is wrong."""
+
+
+class AgentStateError(ForgeError, RuntimeError):
+    """The agent is already running, or closed."""
+
+
+class ToolError(ForgeError):
+    """Raised by a tool to fail with exactly this message for the model."""
+
+
+class ProviderError(ForgeError):
+    """A request to a model failed.
+
+    `retryable` is None where the HTTP `status` alone decides. `retry_after` is in seconds.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        status: int | None = None,
+        retryable: bool | None = None,
+        retry_after: float | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.status = status
+        self.retryable = retryable
+        self.retry_after = retry_after
+
+
+class AuthenticationError(ProviderError):
+    """The API key is missing or was refused."""
+
+
+class ModelNotFoundError(ProviderError):
+    """The server does not have the model."""
+
+
+class ContextOverflowError(ProviderError):
+    """The prompt does not fit the model's window."""
+
+
+class ConstraintError(ProviderError):
+    """The server rejected the decoding constraint. The request is repeated without it."""
+
+
+def require_positive(**settings: float | None) -> None:
+    """Check numeric settings by name. None stands for "no limit" and passes."""
+    for name, value in settings.items():
+        if value is not None and not (isinstance(value, int | float) and value > 0):
+            raise ConfigError(f"{name} must be a number above 0, not {value!r}.")

@@ -1,0 +1,214 @@
+"""What happens during a turn, as typed values with a JSON form."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections.abc import Callable
+from typing import Any, ClassVar, Protocol
+
+from attrs import field, frozen
+
+from forge.messages import Result, Usage, to_plain
+
+__all__ = [
+    "ErrorEvent",
+    "Event",
+    "IterationStart",
+    "LimitReached",
+    "LoopDetected",
+    "ReasoningDelta",
+    "ReasoningEnd",
+    "ReasoningStart",
+    "RetryEvent",
+    "Steering",
+    "TextDelta",
+    "TextEnd",
+    "TextStart",
+    "ToolCallEnd",
+    "ToolCallStart",
+    "ToolOutputDelta",
+    "TurnEnd",
+    "TurnStart",
+    "UsageEvent",
+    "UserInput",
+    "WarningEvent",
+]
+
+
+@frozen(kw_only=True)
+class Event:
+    """`timestamp` is in seconds since the epoch. `agent` names the subagent, if one sent it."""
+
+    type: ClassVar[str]
+    conversation_id: str = ""
+    timestamp: float = field(factory=time.time)
+    agent: str | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"type": self.type, **to_plain(self)}
+
+    def to_json(self) -> str:
+        """One line of ASCII, so it is safe on any terminal."""
+        return json.dumps(self.to_dict())
+
+
+Emit = Callable[[Event], None]
+
+
+class EventSink(Protocol):
+    """Where a running turn's events go."""
+
+    def emit(self, event: Event) -> None: ...
+
+    async def drain(self) -> None:
+        """Wait while the reader of the events is far behind."""
+
+
+@frozen
+class TurnStart(Event):
+    type = "turn_start"
+
+
+@frozen
+class UserInput(Event):
+    type = "user_input"
+    text: str
+
+
+@frozen
+class IterationStart(Event):
+    type = "iteration_start"
+    iteration: int
+
+
+@frozen
+class ReasoningStart(Event):
+    type = "reasoning_start"
+
+
+@frozen
+class ReasoningDelta(Event):
+    type = "reasoning_delta"
+    text: str
+
+
+@frozen
+class ReasoningEnd(Event):
+    type = "reasoning_end"
+    text: str
+
+
+@frozen
+class TextStart(Event):
+    type = "text_start"
+
+
+@frozen
+class TextDelta(Event):
+    """Provisional: later text can change what earlier text means."""
+
+    type = "text_delta"
+    text: str
+
+
+@frozen
+class TextEnd(Event):
+    """Carries the settled text, which is empty if the request failed."""
+
+    type = "text_end"
+    text: str
+
+
+@frozen
+class UsageEvent(Event):
+    """The cost of one model call. `cache_miss` says what changed in the prompt's prefix."""
+
+    type = "usage"
+    usage: Usage
+    model: str = ""
+    provider: str = ""
+    finish_reason: str = "stop"
+    seconds: float = 0.0
+    cache_miss: str | None = None
+
+
+@frozen
+class ToolCallStart(Event):
+    type = "tool_call_start"
+    call_id: str
+    name: str
+    arguments: dict[str, Any]
+
+
+@frozen
+class ToolOutputDelta(Event):
+    type = "tool_output_delta"
+    call_id: str
+    text: str
+
+
+@frozen
+class ToolCallEnd(Event):
+    """`output` is as it was before being cut for the model."""
+
+    type = "tool_call_end"
+    call_id: str
+    name: str
+    output: str
+    is_error: bool = False
+    seconds: float = 0.0
+
+
+@frozen
+class Steering(Event):
+    type = "steering"
+    text: str
+
+
+@frozen
+class LoopDetected(Event):
+    type = "loop_detected"
+    message: str
+
+
+@frozen
+class RetryEvent(Event):
+    """The request failed and is sent again. This voids the deltas of the failed attempt."""
+
+    type = "retry"
+    attempt: int
+    delay: float
+    message: str
+
+
+@frozen
+class WarningEvent(Event):
+    type = "warning"
+    message: str
+
+
+@frozen
+class LimitReached(Event):
+    """`limit` is "max_iterations" or the name of a budget."""
+
+    type = "limit"
+    limit: str
+    message: str
+
+
+@frozen
+class ErrorEvent(Event):
+    """`error` is the name of the exception's class."""
+
+    type = "error"
+    error: str
+    message: str
+
+
+@frozen
+class TurnEnd(Event):
+    """Always the last event of a turn."""
+
+    type = "turn_end"
+    result: Result

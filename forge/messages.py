@@ -1,0 +1,218 @@
+"""The values that agents, providers and tools exchange."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+import os
+from collections.abc import Iterable, Mapping
+from enum import Enum, StrEnum
+from typing import Any, Literal
+
+import attrs
+from attrs import field, frozen, validators
+
+Role = Literal["system", "user", "assistant", "tool"]
+ToolChoice = Literal["auto", "required", "none"]
+ConstraintKind = Literal["gbnf", "lark", "json_schema"]
+
+DEFAULT_WINDOW = 8192
+
+
+class Reason(StrEnum):
+    """Why a turn ended. The first three are also the names of the loop-breaking tools."""
+
+    TASK_COMPLETION = "task_completion"
+    ASK_QUESTION = "ask_question"
+    CONVERSE = "converse"
+    TEXT = "text"
+    STOPPED = "stopped"
+    MAX_ITERATIONS = "max_iterations"
+    BUDGET = "budget"
+    LOOP = "loop"
+    CANCELLED = "cancelled"
+    ERROR = "error"
+
+
+LOOP_BREAKING = frozenset({"task_completion", "ask_question", "converse"})
+
+
+def _as_tuple(items: Iterable[Any]) -> tuple[Any, ...]:
+    return tuple(items)
+
+
+def new_id() -> str:
+    return os.urandom(8).hex()
+
+
+def to_plain(value: Any) -> Any:
+    """Any value as JSON's own types. What has no such form becomes its `str`."""
+    if isinstance(value, Enum):
+        return to_plain(value.value)
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, float) and math.isfinite(value):
+        return value
+    if isinstance(value, Mapping):
+        return {str(to_plain(key)): to_plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        return [to_plain(item) for item in value]
+    if attrs.has(type(value)):
+        return to_plain(attrs.asdict(value, recurse=False))
+    if dataclasses.is_dataclass(type(value)):
+        return {f.name: to_plain(getattr(value, f.name)) for f in dataclasses.fields(value)}
+    if hasattr(type(value), "model_dump"):
+        return value.model_dump(mode="json")
+    return value.isoformat() if hasattr(type(value), "isoformat") else str(value)
+
+
+@frozen
+class ToolSpec:
+    """What a model is told about a tool. `name` is unique, whichever server the tool is on."""
+
+    name: str
+    description: str
+    parameters: Mapping[str, Any]
+    server_name: str = "local"
+
+
+@frozen
+class ToolCall:
+    """A model's request to run a tool.
+
+    A call with an `error` never runs: the error is its result. `note` is added to the result, to
+    tell the model how its call was read.
+    """
+
+    name: str
+    arguments: dict[str, Any] = field(factory=dict)
+    id: str = field(factory=lambda: f"call_{new_id()}", eq=False)
+    error: str | None = field(default=None, kw_only=True)
+    note: str | None = field(default=None, kw_only=True)
+
+
+@frozen
+class Message:
+    """One entry of a conversation.
+
+    `is_note` marks a user-role message that Forge wrote, such as a reminder. `provider_data` is
+    JSON that a provider wants back with the message, such as a reasoning signature.
+    """
+
+    role: Role = field(validator=validators.in_(("system", "user", "assistant", "tool")))
+    content: str = field(validator=validators.instance_of(str))
+    calls: tuple[ToolCall, ...] = field(default=(), converter=_as_tuple, kw_only=True)
+    call_id: str | None = field(default=None, kw_only=True)
+    is_error: bool = field(default=False, kw_only=True)
+    is_note: bool = field(default=False, kw_only=True)
+    provider_data: Mapping[str, Any] | None = field(default=None, kw_only=True)
+
+
+@frozen
+class Usage:
+    """Token counts. Input includes the cached tokens, and output includes the reasoning ones."""
+
+    input_tokens: int = 0
+    cached_tokens: int = 0
+    output_tokens: int = 0
+    reasoning_tokens: int = 0
+
+    def __add__(self, other: Usage) -> Usage:
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.cached_tokens + other.cached_tokens,
+            self.output_tokens + other.output_tokens,
+            self.reasoning_tokens + other.reasoning_tokens,
+        )
+
+    @property
+    def total_tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+
+@frozen
+class Request:
+    """One call to a model.
+
+    Under the text protocol a provider gets no `tools`, and only system, user and assistant
+    messages. `constraint` is of the kind that the provider's `ModelInfo` names. `temperature` and
+    `reasoning_effort` override the provider's own, and `max_tokens` caps it.
+    """
+
+    messages: tuple[Message, ...] = field(converter=_as_tuple)
+    tools: tuple[ToolSpec, ...] = field(default=(), converter=_as_tuple, kw_only=True)
+    tool_choice: ToolChoice = field(default="auto", kw_only=True)
+    constraint: str | Mapping[str, Any] | None = field(default=None, kw_only=True)
+    max_tokens: int | None = field(default=None, kw_only=True)
+    temperature: float | None = field(default=None, kw_only=True)
+    reasoning_effort: str | None = field(default=None, kw_only=True)
+
+
+@frozen
+class Chunk:
+    """A piece of a streamed reply. Calls arrive whole; the last `usage` counts.
+
+    `finish_reason` is "length" if a token limit cut the reply.
+    """
+
+    text: str = ""
+    reasoning: str = field(default="", kw_only=True)
+    calls: tuple[ToolCall, ...] = field(default=(), kw_only=True)
+    usage: Usage | None = field(default=None, kw_only=True)
+    finish_reason: str | None = field(default=None, kw_only=True)
+    provider_data: Mapping[str, Any] | None = field(default=None, kw_only=True)
+
+
+@frozen(kw_only=True)
+class Reply:
+    """A model's whole reply.
+
+    `attempts` holds every call in order, the faulty ones too. An attempt that cannot be shown as
+    a call, because it was cut off or unreadable, has an empty name.
+    """
+
+    text: str = ""
+    reasoning: str = ""
+    attempts: tuple[ToolCall, ...] = ()
+    repairs: list[str] = field(factory=list)
+    finish_reason: str = "stop"
+    usage: Usage = Usage()
+    provider_data: Mapping[str, Any] | None = None
+
+    @property
+    def calls(self) -> list[ToolCall]:
+        """The valid calls."""
+        return [call for call in self.attempts if call.error is None]
+
+    @property
+    def errors(self) -> list[str]:
+        """What was wrong with the others, worded for the model."""
+        return [call.error for call in self.attempts if call.error is not None]
+
+    def to_message(self) -> Message:
+        calls = tuple(call for call in self.attempts if call.name)
+        return Message("assistant", self.text, calls=calls, provider_data=self.provider_data)
+
+
+@frozen(kw_only=True)
+class ModelInfo:
+    """What a provider knows about its model. `native_tools` makes `protocol="auto"` native."""
+
+    name: str = ""
+    provider: str = ""
+    context_window: int = DEFAULT_WINDOW
+    max_output_tokens: int | None = None
+    constraint: ConstraintKind | None = None
+    native_tools: bool = False
+
+
+@frozen
+class Result:
+    """How a turn ended. `output` is the typed answer, or the value of a tool that stopped it."""
+
+    text: str
+    reason: Reason
+    iterations: int = 0
+    usage: Usage = Usage()
+    suggestions: tuple[str, ...] = ()
+    output: Any = None

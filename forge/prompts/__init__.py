@@ -1,0 +1,1 @@
+"""Everything that Forge says to a model."""

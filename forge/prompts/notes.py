@@ -1,0 +1,18 @@
+"""What the loop tells the model along the way. Notes are appended, so the prompt cache holds."""
+
+USE_A_TOOL = "Reply with a tool call. If the task is done, call task_completion with the answer."
+FINISH_LATER = "Not accepted yet. Read the results of your other calls first, then finish."
+DELIVERED = "Delivered to the user."
+NOT_RUN = "Not run: the turn ended before this call started."
+INTERRUPTED = "Interrupted before it finished: outcome unknown. Check before you repeat it."
+TIMED_OUT = "Timed out after {seconds:g} s: outcome unknown. Check before you repeat it."
+
+
+def limit_warning(step: int, limit: int) -> str | None:
+    """A warning for the last two iterations, once the model has had a first try."""
+    left = limit - step
+    if step == 0 or left > 2:
+        return None
+    if left == 2:
+        return "Only 2 iterations are left before the limit. Finish soon."
+    return "This is the last iteration before the limit. Call task_completion with what you have."

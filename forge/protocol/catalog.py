@@ -1,0 +1,47 @@
+"""The tools on offer, ready for looking up and checking calls."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from forge.messages import ToolCall, ToolSpec
+from forge.protocol.validation import mistakes, nearest, validator_for
+
+if TYPE_CHECKING:
+    from jsonschema.protocols import Validator
+
+_NAMES_SHOWN = 30
+
+
+def spec_of(tool: Any) -> ToolSpec:
+    """The spec of a `Tool`, a `ToolSpec`, or a dict with the same keys."""
+    if isinstance(tool, Mapping):
+        parameters = tool.get("parameters") or {"type": "object", "properties": {}}
+        server = tool.get("server_name", "local")
+        return ToolSpec(tool["name"], tool.get("description") or "", parameters, server)
+    server = getattr(tool, "server_name", "local")
+    return ToolSpec(tool.name, tool.description, tool.parameters, server)
+
+
+class Catalog:
+    def __init__(self, tools: Iterable[Any]) -> None:
+        self.specs = {spec.name: spec for spec in map(spec_of, tools)}
+        self._validators: dict[str, Validator] = {}
+
+    def find(self, name: str, server_name: str | None = None) -> ToolSpec | None:
+        """A tool whose name clashed is registered as `server__name`; either spelling finds it."""
+        return self.specs.get(f"{server_name}__{name}") or self.specs.get(name)
+
+    def check(self, call: ToolCall) -> str | None:
+        """Why the call cannot run, if it cannot."""
+        if call.name not in self.specs:
+            names = ", ".join(list(self.specs)[:_NAMES_SHOWN])
+            return (
+                f"There is no tool named {call.name[:100]!r}.{nearest(call.name, self.specs)}"
+                f" Tools: {names}."
+            )
+        if call.name not in self._validators:
+            self._validators[call.name] = validator_for(self.specs[call.name].parameters)
+        found = mistakes(self._validators[call.name], call.arguments)
+        return f"Invalid call to {call.name}. {' '.join(found)}" if found else None

@@ -1,0 +1,36 @@
+"""What a provider is."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import Protocol
+
+from attrs import field, frozen
+
+from forge.messages import DEFAULT_WINDOW, Chunk, Message, ModelInfo, Request
+from forge.threads import call_off_loop
+
+
+class Provider(Protocol):
+    """A way to reach a model.
+
+    A provider may also have `async describe() -> ModelInfo`, which is asked once before the first
+    request, and `async aclose()`.
+    """
+
+    def stream(self, request: Request) -> AsyncIterator[Chunk]:
+        """Yield the reply. Raise `ProviderError` if it fails or breaks off."""
+
+
+@frozen
+class FunctionProvider:
+    """A provider from a sync or async `complete(messages) -> str`."""
+
+    complete: Callable[[list[Message]], str | Awaitable[str]]
+    context_window: int = field(default=DEFAULT_WINDOW, kw_only=True)
+
+    async def describe(self) -> ModelInfo:
+        return ModelInfo(context_window=self.context_window)
+
+    async def stream(self, request: Request) -> AsyncIterator[Chunk]:
+        yield Chunk(await call_off_loop(self.complete, list(request.messages)))

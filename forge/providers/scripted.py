@@ -1,0 +1,46 @@
+"""A model that follows a script, for tests and examples."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import AsyncIterator, Iterable
+
+from forge.errors import ProviderError
+from forge.messages import DEFAULT_WINDOW, Chunk, ModelInfo, Request, Usage
+from forge.tokens import count_tokens, message_tokens
+
+
+class ScriptedProvider:
+    """Plays plain-text completions through the real protocol, and keeps the `requests` it got.
+
+    An exception in the script is raised in place of a reply. Usage is Forge's own count.
+    """
+
+    def __init__(
+        self,
+        replies: Iterable[str | Exception],
+        *,
+        context_window: int = DEFAULT_WINDOW,
+        chunk_size: int = 16,
+    ) -> None:
+        self.requests: list[Request] = []
+        self._replies = deque([replies] if isinstance(replies, str) else replies)
+        self._context_window = context_window
+        self._chunk_size = chunk_size
+
+    async def describe(self) -> ModelInfo:
+        return ModelInfo(name="scripted", provider="scripted", context_window=self._context_window)
+
+    async def stream(self, request: Request) -> AsyncIterator[Chunk]:
+        self.requests.append(request)
+        if not self._replies:
+            raise ProviderError(
+                f"The script has no reply for request {len(self.requests)}. Add one to it."
+            )
+        reply = self._replies.popleft()
+        if isinstance(reply, Exception):
+            raise reply
+        for start in range(0, len(reply), self._chunk_size):
+            yield Chunk(reply[start : start + self._chunk_size])
+        prompt = sum(map(message_tokens, request.messages))
+        yield Chunk(usage=Usage(prompt, 0, count_tokens(reply)), finish_reason="stop")

@@ -1,0 +1,45 @@
+"""Calling code that may block, without blocking the event loop."""
+
+import asyncio
+import contextlib
+import contextvars
+import inspect
+import threading
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+async def in_thread(function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
+    """Like `asyncio.to_thread`, but a call that never returns cannot hold up the program's exit."""
+    loop = asyncio.get_running_loop()
+    future: asyncio.Future[tuple[Any, BaseException | None]] = loop.create_future()
+    context = contextvars.copy_context()
+
+    def settle(value: Any, error: BaseException | None) -> None:
+        if not future.done():
+            future.set_result((value, error))
+
+    def work() -> None:
+        value, error = None, None
+        try:
+            value = context.run(function, *args, **kwargs)
+        except BaseException as raised:
+            error = raised
+        with contextlib.suppress(RuntimeError):  # The loop closed while the call ran.
+            loop.call_soon_threadsafe(settle, value, error)
+
+    threading.Thread(target=work, name="forge-worker", daemon=True).start()
+    value, error = await future
+    if error is not None:
+        raise error
+    return value  # type: ignore[no-any-return]
+
+
+async def call_off_loop(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Await an async function, or run a sync one on a thread."""
+    if inspect.iscoroutinefunction(function):
+        return await function(*args, **kwargs)
+    value = await in_thread(function, *args, **kwargs)
+    return await value if inspect.isawaitable(value) else value

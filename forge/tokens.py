@@ -1,0 +1,78 @@
+"""Counting tokens without the model's tokenizer, and without the network."""
+
+from __future__ import annotations
+
+import json
+import os
+import string
+from functools import cache
+from typing import TYPE_CHECKING
+
+from forge.messages import Message
+
+if TYPE_CHECKING:
+    from tiktoken import Encoding
+
+# A chat template's turn markers, and the frame around a call or a result.
+_PER_MESSAGE = 6
+_PER_FRAME = 14
+_O200K_FILE = "fb374d419588a4632f3f557e76b4b70aebbca790"
+_EXACT_UP_TO = 200_000  # Byte-pair encoding is slow on very long runs without a space.
+
+_LOWER = string.ascii_lowercase.encode()
+_UPPER = string.ascii_uppercase.encode()
+_SYMBOLS = (string.digits + string.punctuation + "\n\r\t").encode()
+
+
+def count_tokens(text: str) -> int:
+    """tiktoken's count if its vocabulary is on disk, and otherwise an estimate."""
+    encoding = _cached_encoding()
+    if encoding is None or len(text) > _EXACT_UP_TO:
+        return estimate_tokens(text)
+    return len(encoding.encode_ordinary(text))
+
+
+def estimate_tokens(text: str) -> int:
+    """Errs high. Small vocabularies spend a token on each digit, and on most non-ASCII bytes."""
+    data = text.encode("utf-8", "replace")
+    lower, upper, symbols = (
+        len(data) - len(data.translate(None, kind)) for kind in (_LOWER, _UPPER, _SYMBOLS)
+    )
+    spaces = data.count(b" ")
+    other = len(data) - lower - upper - symbols - spaces
+    return int(lower * 0.25 + upper * 0.7 + symbols + spaces * 0.15 + other * 0.9 + 0.99)
+
+
+def message_tokens(message: Message) -> int:
+    tokens = _PER_MESSAGE + count_tokens(message.content) + _PER_FRAME * (message.role == "tool")
+    for call in message.calls:
+        arguments = json.dumps(call.arguments, ensure_ascii=False, default=str)
+        tokens += _PER_FRAME + count_tokens(call.name + arguments)
+    return tokens
+
+
+@cache
+def _cached_encoding() -> Encoding | None:
+    """Asked for a vocabulary that it lacks, tiktoken downloads it with no timeout."""
+    folder = os.environ.get("TIKTOKEN_CACHE_DIR", os.environ.get("DATA_GYM_CACHE_DIR"))
+    if folder is None:
+        import tempfile
+
+        folder = os.path.join(tempfile.gettempdir(), "data-gym-cache")
+    if not folder or not _is_intact(os.path.join(folder, _O200K_FILE)):
+        return None
+    import tiktoken
+
+    return tiktoken.get_encoding("o200k_base")
+
+
+def _is_intact(path: str) -> bool:
+    """tiktoken also downloads when the file fails this check."""
+    import hashlib
+
+    try:
+        with open(path, "rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return False
+    return digest == "446a9538cb6c348e3516120d7c08b09f57c36495e2acfffe59a5bf8b0cfb1a2d"

@@ -1,0 +1,263 @@
+"""Type hints as JSON Schema, and validated JSON as the hinted types."""
+
+from __future__ import annotations
+
+import dataclasses
+import inspect
+import sys
+import types
+import typing
+from collections import abc
+from collections.abc import Callable, Iterable
+from enum import Enum
+from typing import Annotated, Any, Literal
+
+import attrs
+from attrs import frozen
+
+from forge.errors import ConfigError
+from forge.messages import to_plain
+from forge.protocol.validation import is_valid
+
+Schema = dict[str, Any]
+NO_DEFAULT = inspect.Parameter.empty
+
+_SCALARS = {str: "string", bool: "boolean", int: "integer", float: "number", type(None): "null"}
+# Named, not imported: a program that hints with one of these has imported it already.
+_WRITTEN_AS_TEXT = {
+    "datetime.datetime": {"format": "date-time"},
+    "datetime.date": {"format": "date"},
+    "datetime.time": {"format": "time"},
+    "decimal.Decimal": {},
+    "pathlib.Path": {},
+    "uuid.UUID": {"format": "uuid"},
+}
+_COLLECTIONS: dict[Any, type] = {
+    list: list,
+    set: set,
+    frozenset: frozenset,
+    tuple: tuple,
+    abc.Sequence: list,
+    abc.Iterable: list,
+    abc.Collection: list,
+    abc.Set: set,
+}
+# The attribute names of `annotated_types`, which pydantic's `Field` uses too.
+_BOUNDS = {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum", "lt": "exclusiveMaximum"}
+
+
+@frozen
+class Shape:
+    """A schema, and the function that turns JSON valid under it into the hinted type."""
+
+    schema: Schema
+    load: Callable[[Any], Any] = lambda value: value
+
+
+@frozen
+class Member:
+    """A parameter of a function, or a field of a class."""
+
+    name: str
+    hint: Any
+    required: bool = True
+    default: Any = None
+    description: str | None = None
+
+
+def object_shape(members: Iterable[Member]) -> Shape:
+    """The shape of an object with these members. It loads as a dict of keyword arguments."""
+    reader = _HintReader()
+    shape = reader.record(members, dict)
+    if reader.definitions:
+        shape.schema["$defs"] = reader.definitions
+    return shape
+
+
+class _HintReader:
+    def __init__(self) -> None:
+        self.definitions: dict[str, Schema] = {}
+        self._classes: dict[type, Shape | None] = {}
+
+    def record(self, members: Iterable[Member], build: Callable[..., Any]) -> Shape:
+        shapes, properties, required = {}, {}, []
+        for member in members:
+            try:
+                shapes[member.name] = self.read(member.hint)
+            except ConfigError as error:
+                raise ConfigError(f"'{member.name}': {error}") from None
+            schema = properties[member.name] = dict(shapes[member.name].schema)
+            if member.description:
+                schema.setdefault("description", member.description)
+            if member.required:
+                required.append(member.name)
+            elif member.default is not None:
+                schema["default"] = to_plain(member.default)
+        return Shape(
+            {
+                "type": "object",
+                "properties": properties,
+                "required": required,
+                "additionalProperties": False,
+            },
+            lambda value: build(**{key: shapes[key].load(item) for key, item in value.items()}),
+        )
+
+    def read(self, hint: Any) -> Shape:
+        origin, arguments = typing.get_origin(hint) or hint, typing.get_args(hint)
+        if hint in (Any, object, NO_DEFAULT):
+            return Shape({})
+        if origin is Annotated:
+            return _annotate(self.read(arguments[0]), arguments[1:])
+        if origin in (typing.Required, typing.NotRequired):
+            return self.read(arguments[0])
+        if origin is Literal:
+            return _choice(arguments)
+        if origin in (typing.Union, types.UnionType):
+            return self._union([self.read(argument) for argument in arguments])
+        if origin is tuple and arguments and arguments[-1] is not ...:
+            return _fixed_tuple([self.read(argument) for argument in arguments])
+        if origin in _COLLECTIONS:
+            item, build = self.read(arguments[0] if arguments else Any), _COLLECTIONS[origin]
+            return Shape(
+                {"type": "array", "items": item.schema}, lambda value: build(map(item.load, value))
+            )
+        if origin in (dict, abc.Mapping, abc.MutableMapping):
+            return self._mapping(*(arguments or (str, Any)))
+        for wrapped in ("__supertype__", "__value__"):  # NewType, and the `type` statement.
+            if hasattr(hint, wrapped):
+                return self.read(getattr(hint, wrapped))
+        return self._class(type(None) if hint is None else hint)
+
+    def _union(self, options: list[Shape]) -> Shape:
+        def load(value: Any) -> Any:
+            for option in options[:-1]:
+                if is_valid({**option.schema, "$defs": self.definitions}, value):
+                    return option.load(value)
+            return options[-1].load(value)
+
+        return Shape({"anyOf": [option.schema for option in options]}, load)
+
+    def _mapping(self, key_hint: Any, item_hint: Any) -> Shape:
+        key, item = self.read(key_hint), self.read(item_hint)
+        schema: Schema = {"type": "object", "additionalProperties": item.schema or True}
+        if key_hint is int:
+            schema["propertyNames"] = {"pattern": "^-?[0-9]+$"}
+        elif "enum" in key.schema:
+            schema["propertyNames"] = key.schema
+        return Shape(schema, lambda value: {key.load(k): item.load(v) for k, v in value.items()})
+
+    def _class(self, hint: Any) -> Shape:
+        if hint in _SCALARS:
+            # JSON Schema takes 2.0 as an integer and 2 as a number; the function wants its type.
+            schema: Schema = {"type": _SCALARS[hint]}
+            return Shape(schema, hint) if hint in (int, float) else Shape(schema)
+        if isinstance(hint, type) and issubclass(hint, Enum):
+            return _choice(tuple(hint))
+        for path, keywords in _WRITTEN_AS_TEXT.items():
+            module, name = path.split(".")
+            if hint is getattr(sys.modules.get(module), name, None):
+                parse: Any = getattr(hint, "fromisoformat", hint)
+                return Shape({"type": "string", **keywords}, parse)
+        if hasattr(hint, "model_json_schema"):
+            schema = dict(hint.model_json_schema())
+            self.definitions.update(schema.pop("$defs", {}))
+            return Shape(schema, hint.model_validate)
+        return self._fields(hint)
+
+    def _fields(self, hint: Any) -> Shape:
+        if hint not in self._classes:
+            self._classes[hint] = None
+            shape = self._classes[hint] = self.record(_members_of(hint), hint)
+            if hint.__name__ in self.definitions and not self.definitions[hint.__name__]:
+                self.definitions[hint.__name__] = shape.schema
+        if (known := self._classes[hint]) is not None:
+            return known
+        self.definitions[hint.__name__] = {}  # The class contains itself.
+        return Shape({"$ref": f"#/$defs/{hint.__name__}"}, lambda v: self._fields(hint).load(v))
+
+
+def resolve_hints(owner: Any) -> dict[str, Any]:
+    name = getattr(owner, "__name__", "")
+    try:
+        scope = {name: owner} if isinstance(owner, type) else None
+        return typing.get_type_hints(owner, localns=scope, include_extras=True)
+    except NameError as error:
+        raise ConfigError(
+            f"a type hint of {name} cannot be resolved ({error}). Define the type at module level."
+        ) from None
+
+
+def _members_of(hint: Any) -> list[Member]:
+    if hasattr(hint, "__required_keys__"):
+        # With postponed annotations, `__required_keys__` misses Required and NotRequired.
+        marks = {typing.Required: True, typing.NotRequired: False}
+        return [
+            Member(name, item, marks.get(typing.get_origin(item), name in hint.__required_keys__))
+            for name, item in resolve_hints(hint).items()
+        ]
+    if isinstance(hint, type) and attrs.has(hint):
+        hints = resolve_hints(hint)
+        return [
+            Member(
+                f.alias,
+                hints.get(f.name, f.type or Any),
+                f.default is attrs.NOTHING,
+                None if hasattr(f.default, "factory") else f.default,
+            )
+            for f in attrs.fields(hint)
+            if f.init
+        ]
+    if dataclasses.is_dataclass(hint):
+        hints, missing = resolve_hints(hint), dataclasses.MISSING
+        return [
+            Member(
+                f.name,
+                hints[f.name],
+                f.default is missing and f.default_factory is missing,
+                None if f.default is missing else f.default,
+            )
+            for f in dataclasses.fields(hint)
+            if f.init
+        ]
+    raise ConfigError(
+        f"{getattr(hint, '__name__', hint)} has no JSON form. Use a JSON type, an enum, a "
+        "dataclass, an attrs class, a TypedDict or a pydantic model."
+    )
+
+
+def _choice(options: tuple[Any, ...]) -> Shape:
+    values = [to_plain(option) for option in options]
+    kinds = {_SCALARS.get(type(value)) for value in values}
+    typed = {"type": kinds.pop()} if len(kinds) == 1 and None not in kinds else {}
+    return Shape({**typed, "enum": values}, lambda value: options[values.index(value)])
+
+
+def _fixed_tuple(items: list[Shape]) -> Shape:
+    return Shape(
+        {
+            "type": "array",
+            "prefixItems": [item.schema for item in items],
+            "minItems": len(items),
+            "maxItems": len(items),
+        },
+        lambda value: tuple(item.load(part) for item, part in zip(items, value, strict=True)),
+    )
+
+
+def _annotate(shape: Shape, extras: Iterable[Any]) -> Shape:
+    """A string describes the value, a dict adds schema keywords, and bounds are taken over."""
+    schema = dict(shape.schema)
+    unit = "Items" if schema.get("type") == "array" else "Length"
+    names = {**_BOUNDS, "min_length": f"min{unit}", "max_length": f"max{unit}"}
+    names |= {"pattern": "pattern", "description": "description"}
+    for extra in extras:
+        if isinstance(extra, str):
+            schema["description"] = extra
+        elif isinstance(extra, abc.Mapping):
+            schema.update(extra)
+        else:
+            for part in (extra, *getattr(extra, "metadata", ())):
+                found = {key: getattr(part, name, None) for name, key in names.items()}
+                schema.update({key: value for key, value in found.items() if value is not None})
+    return Shape(schema, shape.load)

@@ -1,0 +1,96 @@
+"""What a tool is, what it is given and what it gives back."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import json
+import threading
+from collections.abc import Callable, Mapping
+from typing import Any, Protocol, runtime_checkable
+
+from attrs import field, frozen
+
+from forge.events import Event, EventSink, ToolOutputDelta
+from forge.messages import to_plain
+
+
+@runtime_checkable
+class Tool(Protocol):
+    """A name, a description, a JSON Schema and one method, sync or async.
+
+    A tool may also set `read_only = True`, which lets its calls run concurrently.
+    """
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def description(self) -> str: ...
+
+    @property
+    def parameters(self) -> Mapping[str, Any]: ...
+
+    def run(self, arguments: dict[str, Any], context: ToolContext) -> Any:
+        """Return any value, or a `ToolResult`. The arguments have been validated."""
+
+
+ToolLike = Tool | Callable[..., Any]
+
+
+def as_text(value: Any) -> str:
+    plain = to_plain(value)
+    return plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
+
+
+@frozen
+class ToolResult:
+    """`content` is what the model reads, and `value` the raw value for programs."""
+
+    content: str = field(converter=as_text)
+    is_error: bool = field(default=False, kw_only=True)
+    stop_run: bool = field(default=False, kw_only=True)
+    value: Any = field(default=None, kw_only=True)
+
+    @classmethod
+    def of(cls, value: Any) -> ToolResult:
+        """The result for whatever a tool returned."""
+        if isinstance(value, ToolResult):
+            return value
+        return cls("Done." if value is None else value, value=value)
+
+
+class ToolContext:
+    """A running call's link to its turn. Annotate a parameter with this class to receive it."""
+
+    def __init__(self, call_id: str = "", sink: EventSink | None = None) -> None:
+        self.call_id = call_id
+        self.cancelled = False
+        """Set once the call is cancelled or times out. A sync tool should poll it and return."""
+        self._sink = sink
+        self._loop = asyncio.get_running_loop() if sink else None
+        self._thread = threading.get_ident()
+
+    def output(self, text: str) -> None:
+        """Show output live, as an event. The model reads only what the tool returns."""
+        self.emit(ToolOutputDelta(self.call_id, text))
+
+    def emit(self, event: Event) -> None:
+        """Add an event to the turn's stream, from any thread. Ignored once the call is over."""
+        if self._loop is not None and threading.get_ident() != self._thread:
+            with contextlib.suppress(RuntimeError):  # The loop closed under an abandoned tool.
+                self._loop.call_soon_threadsafe(self._deliver, event)
+        else:
+            self._deliver(event)
+
+    async def drain(self) -> None:
+        """Wait while the reader of the events is far behind, to keep memory bounded."""
+        if self._sink is not None:
+            await self._sink.drain()
+
+    def _deliver(self, event: Event) -> None:
+        if self._sink is not None:
+            self._sink.emit(event)
+
+    def _detach(self) -> None:
+        self._sink = None

@@ -1,0 +1,162 @@
+"""One run of an agent as a task: its events, its cancellation and its single ending."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections import deque
+from collections.abc import Awaitable, Callable
+from typing import Self
+
+from attrs import evolve
+
+from forge.errors import ForgeError
+from forge.events import Emit, ErrorEvent, Event, TurnEnd, TurnStart, UsageEvent
+from forge.messages import Reason, Result, Usage
+
+_BACKLOG = 64
+
+
+class Turn:
+    """Runs `work`, and ends with one `TurnEnd` however that goes.
+
+    `settle` gets the result just before that event, so the agent is ready to run again by the
+    time anyone hears of the ending. Events queue up for a reader only if `queued` is set.
+    """
+
+    def __init__(
+        self,
+        work: Callable[[Turn], Awaitable[Result]],
+        settle: Callable[[Result], None],
+        conversation_id: str,
+        listener: Emit,
+        *,
+        queued: bool,
+    ) -> None:
+        self.iterations = 0
+        self.usage = Usage()
+        self.cancelled = False
+        self.loop = asyncio.get_running_loop()
+        self._conversation_id = conversation_id
+        self._listener = listener
+        self._queue: deque[Event] | None = deque() if queued else None
+        self._moved = asyncio.Event()
+        self._working = False
+        self._error: ForgeError | None = None
+        self._task = self.loop.create_task(self._run(work, settle))
+
+    def emit(self, event: Event) -> None:
+        if not event.conversation_id:
+            event = evolve(event, conversation_id=self._conversation_id)
+        if isinstance(event, UsageEvent):
+            self.usage += event.usage
+        self._listener(event)
+        if self._queue is not None:
+            self._queue.append(event)
+            self._moved.set()
+
+    async def drain(self) -> None:
+        while self._queue is not None and len(self._queue) > _BACKLOG:
+            await self._movement()
+
+    async def next_event(self) -> Event | None:
+        """The next queued event, or None after the last."""
+        while not self._queue:
+            if self._task.done():
+                return None
+            await self._movement()
+        self._moved.set()
+        return self._queue.popleft()
+
+    def cancel(self) -> None:
+        """Safe from any thread. Only the first call counts, so that clean-up is not cut short."""
+        if not self.cancelled:
+            self.cancelled = True
+            with contextlib.suppress(RuntimeError):  # Its loop has closed.
+                self.loop.call_soon_threadsafe(lambda: self._working and self._task.cancel())
+
+    async def stop(self) -> None:
+        """Cancel the turn and wait until it has ended."""
+        self.cancel()
+        if self.loop is asyncio.get_running_loop():
+            await asyncio.wait([self._task])
+        while not self._task.done() and self.loop.is_running():
+            await asyncio.sleep(0.01)
+
+    async def result(self) -> Result:
+        try:
+            result = await asyncio.shield(self._task)
+        except asyncio.CancelledError:
+            await self.stop()
+            raise
+        if self._error is not None:
+            self._error.result = result
+            raise self._error
+        return result
+
+    async def _movement(self) -> None:
+        self._moved.clear()
+        await self._moved.wait()
+
+    async def _run(
+        self, work: Callable[[Turn], Awaitable[Result]], settle: Callable[[Result], None]
+    ) -> Result:
+        self.emit(TurnStart())
+        result = Result("", Reason.CANCELLED)
+        self._working = not self.cancelled
+        try:
+            if self._working:
+                result = await work(self)
+        except asyncio.CancelledError:
+            pass
+        except Exception as error:
+            result = self._fail(error)
+        self._working = False
+        result = evolve(result, iterations=self.iterations, usage=self.usage)
+        settle(result)
+        self.emit(TurnEnd(result))
+        return result
+
+    def _fail(self, error: Exception) -> Result:
+        if isinstance(error, ForgeError):
+            self._error = error
+        else:
+            self._error = ForgeError(f"{type(error).__name__}: {error}")
+            self._error.__cause__ = error
+        self.emit(ErrorEvent(type(error).__name__, str(self._error)))
+        return Result(str(self._error), Reason.ERROR)
+
+
+class EventStream:
+    """The events of a turn that starts when the first is asked for.
+
+    Not a generator: dropping one of those cancels it only some loop cycles later, by when the
+    caller's next `run` would have found the agent busy.
+    """
+
+    def __init__(self, start: Callable[[], Awaitable[Turn]]) -> None:
+        self._start = start
+        self._turn: Turn | None = None
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Event:
+        if self._turn is None:
+            self._turn = await self._start()
+        try:
+            event = await self._turn.next_event()
+        except asyncio.CancelledError:
+            await self.aclose()
+            raise
+        if event is None:
+            raise StopAsyncIteration
+        return event
+
+    async def aclose(self) -> None:
+        if self._turn is not None:
+            await self._turn.stop()
+
+    def __del__(self) -> None:
+        if self._turn is not None:
+            self._turn.cancel()
