@@ -1,0 +1,12 @@
+"""Shared by the examples: a scripted model by default, and a real one with --model."""
+
+import argparse
+
+from forge.providers import Provider, ScriptedProvider, create_provider
+
+
+def choose_model(script: list[str]) -> Provider:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--model", help="a model string, such as ollama:qwen3:4b or local:")
+    model = parser.parse_args().model
+    return create_provider(model) if model else ScriptedProvider(script)
