@@ -76,6 +76,17 @@ class DefaultAgent:
         self._lock = threading.Lock()
         self._turn: Turn | None = None
         self._runner = BlockingRunner()
+        self._fork = partial(
+            DefaultAgent,
+            self._model.provider,
+            protocol=protocol,
+            constrain=constrain,
+            allow_text=allow_text,
+            chain_of_thought=chain_of_thought,
+            temperature=temperature,
+            reasoning_effort=reasoning_effort,
+            retry=retry,
+        )
         if output_type is not None:
             self.environment.expect_output(output_type)
         for tool in tools:
@@ -94,6 +105,11 @@ class DefaultAgent:
 
     def get_tools(self) -> list[Tool]:
         return self.environment.get_tools()
+
+    def fork(self, environment: Environment) -> DefaultAgent:
+        """An agent with this one's provider and settings, a fresh memory and no history."""
+        prompt, limit = self.system_prompt, self.max_iterations
+        return self._fork(environment=environment, system_prompt=prompt, max_iterations=limit)
 
     async def run(self, prompt: str) -> Result:
         """Run one turn. A failure is raised as a `ForgeError` that carries the `result`."""
