@@ -11,6 +11,7 @@ from attrs import field, frozen
 
 from forge.errors import ConfigError, ToolError
 from forge.threads import call_off_loop
+from forge.tools.effect import Predict
 from forge.tools.hints import NO_DEFAULT, Member, object_shape, resolve_hints
 from forge.tools.tool import Tool, ToolContext, ToolLike
 
@@ -24,6 +25,7 @@ class FunctionTool:
     parameters: Mapping[str, Any]
     handler: Callable[..., Any]
     read_only: bool = field(default=False, kw_only=True)
+    effect: Predict | None = field(default=None, kw_only=True)
     _load: Callable[[dict[str, Any]], dict[str, Any]] = field(default=dict, kw_only=True)
     _context_names: tuple[str, ...] = field(init=False)
 
@@ -54,10 +56,15 @@ def tool(
     name: str | None = None,
     description: str | None = None,
     read_only: bool = False,
+    effect: Predict | None = None,
 ) -> FunctionTool: ...
 @overload
 def tool(
-    *, name: str | None = None, description: str | None = None, read_only: bool = False
+    *,
+    name: str | None = None,
+    description: str | None = None,
+    read_only: bool = False,
+    effect: Predict | None = None,
 ) -> Callable[[Callable[..., Any]], FunctionTool]: ...
 def tool(
     function: Callable[..., Any] | None = None,
@@ -66,10 +73,13 @@ def tool(
     name: str | None = None,
     description: str | None = None,
     read_only: bool = False,
+    effect: Predict | None = None,
 ) -> Any:
     """Make a tool of a function. Its type hints and docstring give the schema."""
     if function is None:
-        return functools.partial(tool, name=name, description=description, read_only=read_only)
+        return functools.partial(
+            tool, name=name, description=description, read_only=read_only, effect=effect
+        )
     if not callable(function):
         raise ConfigError(f"A tool must be a function or a Tool, not {function!r}.")
     source = _source_of(function)
@@ -81,7 +91,13 @@ def tool(
         raise ConfigError(f"Tool '{name}': {error}") from None
     description = summary if description is None else description
     return FunctionTool(
-        name, description, shape.schema, function, read_only=read_only, load=shape.load
+        name,
+        description,
+        shape.schema,
+        function,
+        read_only=read_only,
+        effect=effect,
+        load=shape.load,
     )
 
 

@@ -19,7 +19,8 @@ from forge.messages import to_plain
 class Tool(Protocol):
     """A name, a description, a JSON Schema and one method, sync or async.
 
-    A tool may also set `read_only = True`, which lets its calls run concurrently.
+    A tool may also set `read_only = True`, which lets its calls run concurrently, and have an
+    async `effect(arguments)`, which tells an approval policy what a call would do.
     """
 
     @property
@@ -63,8 +64,12 @@ class ToolResult:
 class ToolContext:
     """A running call's link to its turn. Annotate a parameter with this class to receive it."""
 
-    def __init__(self, call_id: str = "", sink: EventSink | None = None) -> None:
+    def __init__(
+        self, call_id: str = "", sink: EventSink | None = None, *, raw: bool = False
+    ) -> None:
         self.call_id = call_id
+        self.raw = raw
+        """Set when a program, not a model, reads the result, and wants all of its `value`."""
         self.cancelled = False
         """Set once the call is cancelled or times out. A sync tool should poll it and return."""
         self._sink = sink
