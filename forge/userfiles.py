@@ -1,0 +1,251 @@
+"""Files that people write: read however an editor saved them, faulted by line, replaced whole."""
+
+from __future__ import annotations
+
+import codecs
+import difflib
+import io
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import yaml
+from attrs import evolve, field, frozen
+
+from forge.errors import ConfigError
+
+_MARKS = {  # UTF-32's little-endian mark begins with UTF-16's, so it comes first.
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+    codecs.BOM_UTF8: "utf-8-sig",
+}
+_KINDS = {
+    str: "text",
+    bool: "true or false",
+    int: "a whole number",
+    float: "a number",
+    list: "a list",
+    dict: "a mapping of names to values",
+}
+_YAML_ADVICE = {
+    "mapping values are not allowed": "Put quotes round a value that holds ': ' or ends in ':'.",
+    "'\\t'": "Indent with spaces, not tabs.",
+    "cannot start any token": "Put quotes round the value.",
+}
+
+
+def decode(data: bytes, source: str) -> str:
+    """The text in some bytes, with no byte-order mark and with every line ending as "\\n"."""
+    with _faults(source, "read"):
+        return _as_text(io.BytesIO(data)).read()
+
+
+@contextmanager
+def open_lines(path: Path) -> Iterator[Iterator[str]]:
+    """The lines of a file, decoded as by `decode`, in flat memory."""
+
+    def lines(raw: IO[bytes]) -> Iterator[str]:
+        with _faults(str(path), "read"):
+            yield from _as_text(raw if raw.seekable() else io.BytesIO(raw.read()))
+
+    with _faults(str(path), "read"):
+        raw = path.open("rb")
+    with raw:
+        yield lines(raw)
+
+
+def read_text(path: Path) -> str:
+    with open_lines(path) as lines:
+        return "".join(lines)
+
+
+def write_atomically(path: Path, text: str) -> None:
+    """Replace a file whole or not at all. A new file is private; a link and a mode are kept."""
+    with _faults(str(path), "write"):
+        target = path.resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        descriptor, draft = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")
+        try:
+            with open(descriptor, "w", encoding="utf-8") as file:
+                file.write(text)
+                file.flush()
+                os.fsync(descriptor)
+            if target.exists():
+                shutil.copymode(target, draft)
+            os.replace(draft, target)
+        finally:
+            Path(draft).unlink(missing_ok=True)
+
+
+def choices(name: str, known: Iterable[str]) -> str:
+    """A sentence with the known name nearest to a wrong one, or else with all of them."""
+    names = list(known)
+    if near := difflib.get_close_matches(name[:100].lower(), names, n=1):
+        return f"Did you mean {near[0]}?"
+    return f"Choose from: {', '.join(names)}." if names else "There are none yet."
+
+
+@frozen
+class Entry:
+    """A value in a YAML or JSON file, which knows where it was written."""
+
+    value: Any
+    source: str
+    line: int = 1
+    name: str = "the file"
+    _node: yaml.Node | None = field(default=None, repr=False, eq=False)
+
+    def fault(self, message: str) -> ConfigError:
+        return ConfigError(f"{self.source}:{self.line}: {message}")
+
+    def expect(self, *kinds: type) -> Any:
+        """The value, if it is of one of these types."""
+        if type(self.value) not in kinds:
+            wanted = " or ".join(_KINDS[kind] for kind in kinds)
+            raise self.fault(f"{self.name} must be {wanted}, not {self.value!r:.60}.")
+        return self.value
+
+    def fields(self, known: Iterable[str] | None = None) -> dict[str, Entry]:
+        """A mapping's entries, of which an empty value has none. Others than `known` are faults."""
+        values = {} if self.value is None else self.expect(dict)
+        pairs = self._node.value if isinstance(self._node, yaml.MappingNode) else ()
+        places = {key.value: (key.start_mark.line + 1, node) for key, node in pairs}
+        entries = {}
+        for key, value in values.items():
+            line, node = places.get(str(key), (self.line, None))
+            entries[str(key)] = Entry(value, self.source, line, str(key), node)
+        names = list(entries if known is None else known)
+        for name, entry in entries.items():
+            if name not in names:
+                raise entry.fault(f"unknown name {name!r}. {choices(name, names)}")
+        return entries
+
+    def elements(self) -> list[Entry]:
+        """A list's entries, of which an empty value has none."""
+        values = [] if self.value is None else self.expect(list)
+        nodes = self._node.value if isinstance(self._node, yaml.SequenceNode) else ()
+        places = [(node.start_mark.line + 1, node) for node in nodes]
+        return [
+            Entry(value, self.source, line, f"each item of {self.name}", node)
+            for value, (line, node) in zip(
+                values, places or [(self.line, None)] * len(values), strict=True
+            )
+        ]
+
+
+def parse_yaml(text: str, source: str, *, first_line: int = 1) -> Entry:
+    """`first_line` is where the text starts in its file, as front matter does on line 2."""
+    text = "\n" * (first_line - 1) + text
+    try:
+        loader = _Loader(text)
+        node = loader.get_single_node()
+        value = None if node is None else loader.construct_document(node)
+    except yaml.MarkedYAMLError as error:
+        mark, problem = error.problem_mark or error.context_mark, str(error.problem)
+        advice = next((text for sign, text in _YAML_ADVICE.items() if sign in problem), "")
+        place = Entry(None, source, mark.line + 1 if mark else first_line)
+        raise place.fault(f"not valid YAML: {problem}. {advice}".strip()) from None
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise ConfigError(f"{source}: not valid YAML: {str(error).splitlines()[0]}.") from None
+    return Entry(value, source, first_line, node=node)
+
+
+def read_yaml(path: Path) -> Entry:
+    return parse_yaml(read_text(path), str(path))
+
+
+def read_json(path: Path) -> Entry:
+    text = read_text(path)
+    try:
+        value = json.loads(text) if text.strip() else None
+    except json.JSONDecodeError as error:
+        raise Entry(None, str(path), error.lineno).fault(f"not valid JSON: {error.msg}.") from None
+    except RecursionError:
+        raise ConfigError(f"{path}: the JSON is nested too deeply.") from None
+    try:  # JSON is nearly always YAML too, and only that parser knows the lines.
+        return evolve(parse_yaml(text.replace("\t", " "), str(path)), value=value)
+    except ConfigError:
+        return Entry(value, str(path))
+
+
+def update_yaml(path: Path, key: str, value: Any) -> None:
+    """Set one top-level key, or remove it with None. The other lines stay, comments included."""
+    text = read_text(path) if path.exists() else ""
+    document = parse_yaml(text, str(path))
+    entries = document.fields()
+    wanted = {name: entry.value for name, entry in entries.items()} | {key: value}
+    if value is None:
+        del wanted[key]
+
+    lines = [f"{line}\n" for line in text.splitlines()]
+    start = entries[key].line - 1 if key in entries else len(lines)
+    end = min((e.line - 1 for e in entries.values() if e.line - 1 > start), default=len(lines))
+    while end > start + 1 and (lines[end - 1].startswith("#") or not lines[end - 1].strip()):
+        end -= 1
+    lines[start:end] = [] if value is None else [dump_yaml({key: value})]
+    try:
+        kept = (parse_yaml("".join(lines), str(path)).value or {}) == wanted
+    except ConfigError:  # A layout that cannot be edited by line, such as one in braces.
+        kept = False
+    write_atomically(path, "".join(lines) if kept else dump_yaml(wanted))
+
+
+def dump_yaml(value: Any) -> str:
+    return yaml.safe_dump(value, sort_keys=False, allow_unicode=True)
+
+
+class _Loader(yaml.SafeLoader):
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        """PyYAML lets the last of two equal keys win, which would drop a setting in silence."""
+        node, seen = super().compose_mapping_node(anchor), set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                problem = f"{key.value!r} is given twice"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return node
+
+
+def _as_text(raw: IO[bytes]) -> IO[str]:
+    encoding = _encoding(raw)
+    raw.seek(0)
+    return io.TextIOWrapper(raw, encoding=encoding)
+
+
+def _encoding(raw: IO[bytes]) -> str:
+    block = raw.read(1 << 16)
+    for mark, encoding in _MARKS.items():
+        if block.startswith(mark):
+            return encoding
+    even, odd = block[0::2].count(0), block[1::2].count(0)
+    if max(even, odd) > len(block) // 4 > min(even, odd) * 8:
+        return "utf-16-be" if even > odd else "utf-16-le"
+    decoder = codecs.getincrementaldecoder("utf-8")()
+    try:
+        while block:
+            decoder.decode(block)
+            block = raw.read(1 << 16)
+        decoder.decode(b"", final=True)
+    except UnicodeDecodeError:
+        raw.seek(0)
+        if 0 in raw.read(1 << 16):
+            raise
+        return "cp1252"  # What Windows calls ANSI.
+    return "utf-8"
+
+
+@contextmanager
+def _faults(source: str, verb: str) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeError:
+        raise ConfigError(f"Cannot {verb} {source}: it is not text in UTF-8 or UTF-16.") from None
+    except OSError as error:
+        raise ConfigError(f"Cannot {verb} {source}: {error.strerror or error}.") from None
