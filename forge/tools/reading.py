@@ -1,0 +1,199 @@
+"""The tools that read files and folders."""
+
+from __future__ import annotations
+
+import contextlib
+import difflib
+import hashlib
+import posixpath
+from collections.abc import AsyncGenerator
+from datetime import UTC, datetime
+from typing import Any
+
+from attrs import field, frozen
+
+from forge.errors import ToolError
+from forge.tools.effect import Effect
+from forge.tools.tool import ToolContext, ToolResult
+from forge.workspace.encoding import SNIFFED, Encoding, printable
+from forge.workspace.host import Entry
+from forge.workspace.workspace import Workspace
+
+LARGEST_LOADED = 1 << 24
+"""A file of more bytes is read only in pieces, and cannot be edited."""
+
+_DEFAULT_LINES = 2000
+_LINE_WIDTH = 2000
+_MOST_CHARACTERS = 500_000
+_MOST_LISTED = 1000
+
+
+class BinaryFileError(ToolError):
+    def __init__(self, entry: Entry) -> None:
+        super().__init__(f"{entry.path} is a binary file ({entry.size:,} bytes), not text.")
+
+
+def version_of(entry: Entry, data: bytes | None) -> object:
+    """Differs once a file has changed. Times are too coarse, so they serve only for huge files."""
+    return (entry.size, entry.modified) if data is None else hashlib.sha256(data).digest()
+
+
+async def existing(workspace: Workspace, path: str) -> Entry:
+    """The entry, or an error that suggests the nearest names."""
+    if entry := await workspace.stat(path):
+        return entry
+    wanted, paths = await workspace.resolve(path), []
+    with contextlib.suppress(ToolError):
+        paths = [entry.path for entry in await workspace.list(".", depth=4)][:5000]
+    stem = posixpath.splitext(posixpath.basename(wanted))[0].lower()
+    near = [p for p in paths if posixpath.splitext(posixpath.basename(p))[0].lower() == stem]
+    near = near[:3] or difflib.get_close_matches(wanted[:200], paths, n=3, cutoff=0.7)
+    advice = f"Did you mean {' or '.join(near)}?" if near else "List the files to see what does."
+    raise ToolError(printable(f"{path} does not exist. {advice}"))
+
+
+@frozen
+class Reader:
+    """`seen` holds the version of each file that the model has read or written."""
+
+    workspace: Workspace
+    seen: dict[str, object] = field(factory=dict)
+
+    async def effect(self, arguments: dict[str, Any]) -> Effect:
+        return Effect("read", (await self.workspace.resolve(arguments.get("path") or "."),))
+
+    async def read_file(
+        self, context: ToolContext, path: str, start_line: int = 1, end_line: int = 0
+    ) -> ToolResult:
+        """Read a text file."""
+        entry = await existing(self.workspace, path)
+        if entry.is_directory:
+            names = (await self.list_files(path)).content
+            raise ToolError(f"{path} is a folder, not a file. It holds:\n{names}")
+        first = max(start_line, 1)
+        if 0 < end_line < first:
+            raise ToolError(f"end_line ({end_line}) is before start_line ({first}).")
+        last = end_line if end_line > 0 else None if context.raw else first + _DEFAULT_LINES - 1
+        data = await self.workspace.read(path) if entry.size <= LARGEST_LOADED else None
+        page = _Page(first, last, whole=context.raw)
+        async with contextlib.aclosing(self._text(entry, data)) as pieces:
+            async for piece in pieces:
+                page.feed(piece)
+                if data is None and page.has_more:
+                    break
+            else:
+                page.finish()
+        if not context.raw:
+            self.seen[entry.path] = version_of(entry, data)
+        return ToolResult(page.numbered(path), value=page.plain())
+
+    async def get_file_info(self, path: str) -> ToolResult:
+        """Get a file's size, line count and date."""
+        entry = await self.workspace.stat(path)
+        modified = entry and datetime.fromtimestamp(int(entry.modified), UTC).isoformat()
+        return ToolResult.of(
+            {
+                "exists": entry is not None,
+                "is_directory": bool(entry and entry.is_directory),
+                "size_bytes": entry and entry.size,
+                "line_count": await self._count_lines(entry) if entry and entry.is_file else None,
+                "last_modified": modified,
+            }
+        )
+
+    async def list_files(self, path: str = ".", depth: int = 1) -> ToolResult:
+        """List the files in a folder."""
+        await existing(self.workspace, path)
+        entries = await self.workspace.list(path, max(depth, 1))
+        names = [entry.path + "/" * entry.is_directory for entry in entries]
+        return listing(names, "The folder is empty.")
+
+    async def _count_lines(self, entry: Entry) -> int | None:
+        count, last = 0, "\n"
+        try:
+            async for piece in self._text(entry, None):
+                count, last = count + piece.count("\n"), piece[-1:] or last
+        except BinaryFileError:
+            return None
+        return count + (last != "\n")
+
+    async def _text(self, entry: Entry, data: bytes | None) -> AsyncGenerator[str]:
+        """The decoded `data`, or without it the file, piece by piece."""
+        async with contextlib.aclosing(self.workspace.stream(entry.path)) as chunks:
+            head = data or b""
+            while data is None and len(head) < SNIFFED and (chunk := await anext(chunks, b"")):
+                head += chunk
+            if (encoding := Encoding.of(head)) is None:
+                raise BinaryFileError(entry)
+            decoder = encoding.decoder()
+            yield decoder.decode(head[len(encoding.bom) :])
+            while data is None and (chunk := await anext(chunks, b"")):
+                yield decoder.decode(chunk)
+            yield decoder.decode(b"", final=True)
+
+
+def listing(names: list[str], if_empty: str) -> ToolResult:
+    lines = names[:_MOST_LISTED]
+    if len(names) > len(lines):
+        lines.append(f"[{len(names) - len(lines):,} more. Use a narrower path.]")
+    return ToolResult(printable("\n".join(lines)) or if_empty, value=names)
+
+
+class _Page:
+    """Lines `first` to `last` of text that comes in pieces, in bounded memory unless `whole`."""
+
+    def __init__(self, first: int, last: int | None, *, whole: bool) -> None:
+        self._first = first
+        self._last = last
+        # Asking for one line alone is the way to see more of a very long one.
+        self._width = None if whole else _MOST_CHARACTERS if first == last else _LINE_WIDTH
+        self._lines: list[str] = []
+        self._characters = 0
+        self._partial = ""
+        self._count = 0
+        self._is_finished = False
+
+    @property
+    def has_more(self) -> bool:
+        return self._last is not None and self._count > self._last
+
+    def feed(self, text: str) -> None:
+        breaks = text.count("\n")
+        if self.has_more or self._count + breaks + 1 < self._first:
+            self._count += breaks
+            self._partial = text[text.rfind("\n") + 1 :][:1] if text else self._partial
+            return
+        *lines, rest = (self._partial + text).split("\n")
+        self._partial = rest if self._width is None else rest[: self._width + 2]
+        for line in lines:
+            self._take(line.removesuffix("\r"), "\n")
+
+    def finish(self) -> None:
+        if self._partial:
+            self._take(self._partial, "")
+        self._is_finished = True
+
+    def _take(self, line: str, ending: str) -> None:
+        self._count += 1
+        if self._count < self._first or self.has_more:
+            return
+        if self._width is not None:
+            line = line if len(line) <= self._width else f"{line[: self._width]} [line cut]"
+            self._characters += len(line) + 8
+            if self._characters > _MOST_CHARACTERS:
+                self._last = self._count
+        self._lines.append(line + ending)
+
+    def plain(self) -> str:
+        return "".join(self._lines)
+
+    def numbered(self, path: str) -> str:
+        if not self._count:
+            return "The file is empty."
+        if not self._lines:
+            raise ToolError(f"start_line is past the end: {path} has {self._count} lines.")
+        text = "".join(f"{n}\t{line}" for n, line in enumerate(self._lines, self._first))
+        if not self.has_more:
+            return text.removesuffix("\n")
+        total = f"The file has {self._count} lines" if self._is_finished else "The file goes on"
+        return f"{text}[{total}. For more, use start_line={self._first + len(self._lines)}.]"

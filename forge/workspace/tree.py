@@ -1,0 +1,67 @@
+"""The files under a folder that .gitignore does not hide."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import AsyncGenerator
+
+from attrs import frozen
+
+from forge.workspace.globs import IgnoreRules
+from forge.workspace.host import Entry, Host, joined, relative
+
+
+async def lineage(host: Host, root: str, folder: str) -> list[str]:
+    """The folders down to `folder`, from the top of the repository that holds `root`, if any."""
+    chain = [folder]
+    while (parent := posixpath.dirname(chain[0])) not in (chain[0], ""):
+        chain.insert(0, parent)
+    candidates = chain[: chain.index(root) + 1] if root in chain else chain
+    marks = await host.stat([joined(candidate, ".git") for candidate in candidates])
+    top = posixpath.dirname(marks[-1].path) if marks else candidates[-1]
+    return chain[chain.index(top) :]
+
+
+@frozen
+class Tree:
+    """`folder`, and the `rules` that it inherits, which are relative to `top`."""
+
+    host: Host
+    top: str
+    folder: str
+    rules: IgnoreRules
+
+    @classmethod
+    async def at(cls, host: Host, root: str, folder: str) -> Tree:
+        top, *below = chain = await lineage(host, root, folder)
+        found = await host.stat([joined(parent, ".gitignore") for parent in chain[:-1]])
+        rules = IgnoreRules()
+        for parent, text in (await _gitignores(host, found)).items():
+            rules = rules.extended(relative(parent, top) or ".", text)
+        if any(rules.ignores(relative(step, top) or ".", True) for step in below):
+            rules = IgnoreRules()  # Whoever names an ignored folder wants to see inside it.
+        return cls(host, top, folder, rules)
+
+    async def walk(self, depth: int | None = None) -> AsyncGenerator[list[Entry]]:
+        """One level at a time, which costs a remote host few round trips. Links are leaves."""
+        level, skip = {self.folder: self.rules}, len(self.top.rstrip("/")) + 1
+        while level and depth != 0:
+            entries = await self.host.children(list(level))
+            for parent, text in (await _gitignores(self.host, entries)).items():
+                level[parent] = level[parent].extended(parent[skip:] or ".", text)
+            visible, following = [], {}
+            for entry in entries:
+                parent, name = posixpath.split(entry.path)
+                rules = level[parent]
+                if name != ".git" and not rules.ignores(entry.path[skip:], entry.is_directory):
+                    visible.append(entry)
+                    if entry.is_directory:
+                        following[entry.path] = rules
+            yield visible
+            level, depth = following, None if depth is None else depth - 1
+
+
+async def _gitignores(host: Host, entries: list[Entry]) -> dict[str, bytes]:
+    paths = [e.path for e in entries if e.path.endswith("/.gitignore") and e.is_file]
+    texts = await host.read_many(paths) if paths else []
+    return dict(zip(map(posixpath.dirname, paths), texts, strict=True))
