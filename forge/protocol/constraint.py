@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from forge.messages import ToolSpec
+from forge.protocol.grammar.notation import to_gbnf, to_lark
+from forge.protocol.grammar.reply import LONGEST_THOUGHT, reply_pattern
 from forge.protocol.loosening import Schema, loosen
 from forge.protocol.style import Style
-
-LONGEST_THOUGHT = 300
 
 
 def compile_constraint(
@@ -17,10 +17,13 @@ def compile_constraint(
 
     This takes milliseconds, so keep the result until the tools change.
     """
-    if not tools or style.constraint != "json_schema":
+    if not tools or style.constraint is None:
         return None
     arguments = {tool.name: loosen(tool.parameters) for tool in tools}
-    return _reply_schema(arguments, style.thought, allow_text)
+    if style.bare:
+        return _reply_schema(arguments, style.thought, allow_text)
+    write = to_gbnf if style.constraint == "gbnf" else to_lark
+    return write(reply_pattern(arguments, style, allow_text))
 
 
 def _reply_schema(tools: dict[str, Schema], thought: bool, allow_text: bool) -> Schema:
