@@ -2,20 +2,44 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+import asyncio
+import copy
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
 
+from attrs import evolve
+
+from forge.environment.budget import Budget, Meter
+from forge.environment.calling import CallContext, Caller, failure
 from forge.environment.dispatch import Record, Round
-from forge.environment.hooks import AfterTool, BeforeTool, Hooks, IncompleteWork, OneOrMany, listed
+from forge.environment.hooks import (
+    AfterTool,
+    BeforeTool,
+    Hooks,
+    IncompleteWork,
+    OneOrMany,
+    callables,
+    listed,
+)
 from forge.environment.inbox import Inbox
-from forge.environment.toolbox import Toolbox
-from forge.errors import require_positive
-from forge.events import Emit, Event, EventSink
+from forge.environment.limits import Limits
+from forge.environment.loops import LoopDetector
+from forge.environment.outputs import Outputs
+from forge.environment.toolbox import BUILT_IN, Toolbox
+from forge.errors import ConfigError
+from forge.events import Emit, Event, EventSink, LimitReached
 from forge.logs import log
-from forge.messages import Message, Reason, Result, ToolCall, ToolSpec
+from forge.messages import Message, Reason, Result, ToolCall, ToolSpec, to_plain
 from forge.tools.finishing import typed_completion
 from forge.tools.function import as_tool
-from forge.tools.tool import Tool, ToolLike
+from forge.tools.tool import Tool, ToolLike, ToolResult
+
+if TYPE_CHECKING:
+    from forge.environment.approval import Approval
+    from forge.tools.tasks import TaskList
+
+T = TypeVar("T")
 
 
 class Environment:
@@ -31,7 +55,7 @@ class Environment:
     - `on_event(event)` sees every event. It must be sync and quick.
 
     `instructions` are strings, or callables that are asked before each model call. Text that
-    changes costs the server its prompt cache.
+    changes costs the server its prompt cache. `tasks` brings the task-list tools with it.
     """
 
     def __init__(
@@ -43,29 +67,54 @@ class Environment:
         after_tool: OneOrMany[AfterTool] = (),
         incomplete_work: OneOrMany[IncompleteWork] = (),
         on_event: OneOrMany[Emit] = (),
-        tool_timeout: float | None = None,
+        approval: Approval | None = None,
+        budget: Budget | None = None,
+        limits: Limits | None = None,
+        tasks: TaskList | None = None,
     ) -> None:
-        require_positive(tool_timeout=tool_timeout)
+        _require_kinds(Approval=approval, Budget=budget, Limits=limits, TaskList=tasks)
+        self.tasks = tasks
         self.inbox = Inbox()
         self.expects_output = False
         self._toolbox = Toolbox()
+        self.outputs = Outputs(self._toolbox.put)
         self._instructions = listed(instructions)
-        self._hooks = Hooks(listed(before_tool), listed(after_tool), listed(incomplete_work))
-        self._listeners: list[Emit] = listed(on_event)
-        self._tool_timeout = tool_timeout
-        for tool in tools:
+        self._hooks = Hooks(
+            callables("before_tool", before_tool),
+            callables("after_tool", after_tool),
+            callables("incomplete_work", incomplete_work),
+        )
+        self._listeners: list[Emit] = callables("on_event", on_event)
+        self._approvals = [] if approval is None else [approval]
+        self._meter = Meter([] if budget is None else [budget])
+        self._limits = limits or Limits()
+        self._loops = LoopDetector(self._limits.loop_window)
+        self._task_tools = [] if tasks is None else tasks.tools()
+        for tool in (*listed(tools), *self._task_tools):
             self.register_tool(tool)
+        if tasks is not None:
+            self._hooks.incomplete_work.append(tasks.objection)
 
     def register_tool(self, tool: ToolLike, *, replace: bool = False) -> Tool:
-        registered = as_tool(tool)
-        self._toolbox.add(registered, replace=replace)
-        return registered
+        return self._toolbox.add(as_tool(tool), replace=replace)
 
     def unregister_tool(self, name: str) -> None:
         self._toolbox.remove(name)
 
     def get_tools(self) -> list[Tool]:
         return list(self._toolbox.tools.values())
+
+    async def call(self, name: str, arguments: Mapping[str, Any] | None = None) -> ToolResult:
+        """Run one tool outside a turn, through validation, hooks and approval. Nothing is cut."""
+        call, caller = ToolCall(name, to_plain(arguments or {})), self._caller()
+        log("tool_call", tool=name, call_id=call.id, arguments=list(arguments or ()))
+        try:
+            tool, call = await caller.admit(call, self.observe)
+            result = await caller.execute(tool, call, CallContext(self, call.id, None))
+        except Exception as error:
+            result = failure(error)
+        log("tool_result", tool=name, call_id=call.id, is_error=result.is_error)
+        return result
 
     # What follows is the agent's side.
 
@@ -74,26 +123,56 @@ class Environment:
         return self._toolbox.specs
 
     def instructions(self) -> list[str]:
-        texts = (part() if callable(part) else part for part in self._instructions)
-        return [text for text in texts if text]
+        texts = [part() if callable(part) else part for part in self._instructions]
+        return [text for text in (*texts, self.tasks and self.tasks.briefing()) if text]
 
     def expect_output(self, output_type: Any) -> None:
         self._toolbox.put(typed_completion(output_type))
         self.expects_output = True
 
+    def begin(self, window: int) -> None:
+        """Start a task, for a model whose window holds this many tokens."""
+        self.outputs.window = window
+        self._loops = LoopDetector(self._limits.loop_window)
+        if self.tasks is not None:
+            self.tasks.begin()
+
+    def exhausted(self, sink: EventSink) -> Result | None:
+        """Asked before each model call: the turn's ending, if a budget is spent."""
+        reached = self._meter.claim()
+        return reached and _out_of_budget(reached, sink)
+
+    async def in_time(self, task: Awaitable[Result], sink: EventSink) -> Result:
+        """Await a whole task, and cut its model call or tool short if a seconds budget runs out.
+
+        The agent wraps each task in this: `await environment.in_time(self._do_task(turn), turn)`.
+        """
+        if (deadline := self._meter.deadline()) is None:
+            return await task
+        seconds, reached = deadline
+        try:
+            async with asyncio.timeout(seconds) as timeout:
+                return await task
+        except TimeoutError:
+            if not timeout.expired():
+                raise
+        return _out_of_budget(LimitReached(reached.limit, reached.message), sink)
+
     def observe(self, event: Event) -> None:
+        self._meter.observe(event)
         for listener in self._listeners:
             try:
                 listener(event)
             except Exception as error:  # A broken display must not cost the turn its ending.
-                log("listener_failed", error=repr(error))
+                log("listener_failed", error=type(error).__name__)
 
     async def run_calls(
         self, attempts: Sequence[ToolCall], sink: EventSink, record: Record
     ) -> Result | None:
         """Run a reply's calls and record their results. Returns the turn's ending, if any."""
-        round_ = Round(self._toolbox, self._hooks, self._tool_timeout, sink, record)
-        return await round_.run(attempts)
+        context_for = partial(CallContext, self)
+        round_ = Round(self._caller(), self._limits, self.outputs, context_for, sink, record)
+        return await round_.run(attempts) or self._loops.review(round_.outcomes, sink.emit, record)
 
     async def accept_text(self, text: str, record: Record) -> Result | None:
         """End the turn on a plain reply, unless work is left."""
@@ -101,3 +180,69 @@ class Environment:
             record(Message("user", left, is_note=True))
             return None
         return Result(text, Reason.TEXT)
+
+    def open_work(self) -> str:
+        """The open tasks, for compaction to keep word for word. Empty if there are none."""
+        return self.tasks.open_work() if self.tasks else ""
+
+    def snapshot(self) -> dict[str, Any]:
+        """The JSON state to store with the conversation. Empty if there is none."""
+        tasks = self.tasks.snapshot() if self.tasks else {}
+        return {**tasks, "read_output": True} if self.outputs.offered else tasks
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        if state.get("read_output"):
+            self.outputs.offer()
+        if self.tasks is not None and "tasks" in state:
+            self.tasks.restore(state)
+
+    def for_subagent(self, own: Environment | None, forward: Emit) -> Environment:
+        """A new environment for a subagent, which this one's policies bind as well as its `own`.
+
+        With no environment of its own, the subagent gets this one's tools and instructions.
+        """
+        if not self._limits.subagent_depth:
+            raise ConfigError("No subagent may be started here. Raise Limits(subagent_depth=...).")
+        source, depth = own or self, self._limits.subagent_depth - 1
+        child = Environment(
+            instructions=source._instructions,
+            before_tool=_joined(source._hooks.before_tool, self._hooks.before_tool),
+            after_tool=_joined(source._hooks.after_tool, self._hooks.after_tool),
+            on_event=[*(f for f in source._listeners if f not in self._listeners), forward],
+            limits=evolve(source._limits, subagent_depth=depth),
+            tasks=copy.deepcopy(own.tasks) if own else None,
+        )
+        child.inbox = Inbox(self.inbox)
+        child._approvals = _joined(source._approvals, self._approvals)
+        child._meter = Meter([*source._meter.budgets, *self._meter.budgets])
+        for name, tool in source._toolbox.tools.items():
+            too_deep = not depth and getattr(tool, "is_subagent", False)
+            if not (name in BUILT_IN or tool in source._task_tools or too_deep):
+                child._toolbox.put(tool)
+        if own:
+            hooks = own._hooks.incomplete_work
+            child._hooks.incomplete_work[:0] = hooks if own.tasks is None else hooks[:-1]
+            child._toolbox.put(own._toolbox.tools["task_completion"])
+            child.expects_output = own.expects_output
+        return child
+
+    def _caller(self) -> Caller:
+        return Caller(self._toolbox, self._hooks, self._approvals, self._limits.tool_timeout)
+
+
+def _joined(own: list[T], inherited: list[T]) -> list[T]:
+    """The parent's go last, so that they see what will really run. Shared ones count once."""
+    return [*(each for each in own if each not in inherited), *inherited]
+
+
+def _out_of_budget(reached: LimitReached, sink: EventSink) -> Result:
+    log("policy", decision="budget", limit=reached.limit)
+    sink.emit(reached)
+    return Result(reached.message, Reason.BUDGET)
+
+
+def _require_kinds(**given: object) -> None:
+    """Checks by the name of the class, as an unused policy's module is never imported."""
+    for kind, value in given.items():
+        if value is not None and kind not in (cls.__name__ for cls in type(value).__mro__):
+            raise ConfigError(f"Environment needs {kind}(...) here, not {value!r}.")

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from attrs import evolve, frozen
 
-from forge.errors import ToolError
+from forge.errors import ConfigError, ToolError
 from forge.logs import log
 from forge.messages import ToolCall
 from forge.tools.tool import ToolResult
@@ -21,9 +21,18 @@ BeforeTool = Callable[[ToolCall], MaybeAwaitable[ToolCall | str | bool | None]]
 AfterTool = Callable[[ToolCall, ToolResult], MaybeAwaitable[ToolResult | str | None]]
 IncompleteWork = Callable[[], MaybeAwaitable[str | None]]
 
+_WITHHELD = "The tool ran, but its result is withheld: an after_tool hook raised {error}."
+
 
 def listed(given: Any) -> list[Any]:
     return [given] if callable(given) or isinstance(given, str) else list(given or ())
+
+
+def callables(name: str, given: Any) -> list[Any]:
+    hooks = list(given) if isinstance(given, Iterable) and not callable(given) else [given]
+    if given is not None and not all(map(callable, hooks)):
+        raise ConfigError(f"{name} takes a function or a list of functions, not {given!r}.")
+    return [] if given is None else hooks
 
 
 async def call_hook(hook: Callable[..., Any], *args: Any) -> Any:
@@ -45,13 +54,16 @@ class Hooks:
                 log("policy", decision="rewrite", tool=call.name, call_id=call.id)
                 call = evolve(answer, id=call.id)
             elif answer is not None and answer is not True:
-                log("policy", decision="refuse", tool=call.name, call_id=call.id, reason=answer)
+                log("policy", decision="refuse", tool=call.name, call_id=call.id)
                 raise ToolError(f"Refused: {answer or 'this call is not allowed.'}")
         return call
 
     async def after(self, call: ToolCall, result: ToolResult) -> ToolResult:
         for hook in self.after_tool:
-            answer = await call_hook(hook, call, result)
+            try:
+                answer = await call_hook(hook, call, result)
+            except Exception as error:  # It may have been there to redact, so nothing is shown.
+                raise ToolError(_WITHHELD.format(error=type(error).__name__)) from error
             if isinstance(answer, ToolResult):
                 result = answer
             elif answer is not None:
@@ -62,6 +74,6 @@ class Hooks:
         """What is left to do, if a hook holds the work to be incomplete."""
         for hook in self.incomplete_work:
             if answer := await call_hook(hook):
-                log("policy", decision="incomplete_work", reason=answer)
+                log("policy", decision="incomplete_work")
                 return str(answer)
         return None

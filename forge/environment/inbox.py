@@ -1,5 +1,7 @@
 """Input that arrives while a turn runs. Every method is safe from any thread."""
 
+from __future__ import annotations
+
 import asyncio
 from collections import deque
 
@@ -11,7 +13,8 @@ _PAUSE_POLL_SECONDS = 0.02
 
 
 class Inbox:
-    def __init__(self) -> None:
+    def __init__(self, parent: Inbox | None = None) -> None:
+        self._parent = parent
         self._steering: deque[str] = deque()
         self._follow_ups: deque[str] = deque()
         self._paused = False
@@ -28,10 +31,15 @@ class Inbox:
     def resume(self) -> None:
         self._paused = False
 
+    @property
+    def paused(self) -> bool:
+        """A subagent is also paused while its parent is."""
+        return self._paused or (self._parent is not None and self._parent.paused)
+
     async def poll(self) -> list[str]:
         """Wait out a pause, then take the steering that has arrived."""
         await asyncio.sleep(0)  # A provider that never waits must not starve the event reader.
-        while self._paused:
+        while self.paused:
             await asyncio.sleep(_PAUSE_POLL_SECONDS)
         return [self._steering.popleft() for _ in range(len(self._steering))]
 

@@ -11,9 +11,9 @@ from attrs import field, frozen
 
 from forge.errors import ConfigError, ToolError
 from forge.threads import call_off_loop
-from forge.tools.effect import Predict
+from forge.tools.effect import Effect, Predict
 from forge.tools.hints import NO_DEFAULT, Member, object_shape, resolve_hints
-from forge.tools.tool import Tool, ToolContext, ToolLike
+from forge.tools.tool import OutputLimit, Tool, ToolContext, ToolLike
 
 
 @frozen(eq=False)
@@ -26,6 +26,7 @@ class FunctionTool:
     handler: Callable[..., Any]
     read_only: bool = field(default=False, kw_only=True)
     effect: Predict | None = field(default=None, kw_only=True)
+    output_limit: OutputLimit | int | None = field(default=None, kw_only=True)
     _load: Callable[[dict[str, Any]], dict[str, Any]] = field(default=dict, kw_only=True)
     _context_names: tuple[str, ...] = field(init=False)
 
@@ -57,6 +58,7 @@ def tool(
     description: str | None = None,
     read_only: bool = False,
     effect: Predict | None = None,
+    output_limit: OutputLimit | int | None = None,
 ) -> FunctionTool: ...
 @overload
 def tool(
@@ -65,6 +67,7 @@ def tool(
     description: str | None = None,
     read_only: bool = False,
     effect: Predict | None = None,
+    output_limit: OutputLimit | int | None = None,
 ) -> Callable[[Callable[..., Any]], FunctionTool]: ...
 def tool(
     function: Callable[..., Any] | None = None,
@@ -74,12 +77,16 @@ def tool(
     description: str | None = None,
     read_only: bool = False,
     effect: Predict | None = None,
+    output_limit: OutputLimit | int | None = None,
 ) -> Any:
     """Make a tool of a function. Its type hints and docstring give the schema."""
+    traits: dict[str, Any] = {
+        "read_only": read_only,
+        "effect": effect,
+        "output_limit": output_limit,
+    }
     if function is None:
-        return functools.partial(
-            tool, name=name, description=description, read_only=read_only, effect=effect
-        )
+        return functools.partial(tool, name=name, description=description, **traits)
     if not callable(function):
         raise ConfigError(f"A tool must be a function or a Tool, not {function!r}.")
     source = _source_of(function)
@@ -90,15 +97,12 @@ def tool(
     except ConfigError as error:
         raise ConfigError(f"Tool '{name}': {error}") from None
     description = summary if description is None else description
-    return FunctionTool(
-        name,
-        description,
-        shape.schema,
-        function,
-        read_only=read_only,
-        effect=effect,
-        load=shape.load,
-    )
+    return FunctionTool(name, description, shape.schema, function, load=shape.load, **traits)
+
+
+async def harmless(arguments: dict[str, Any]) -> Effect:
+    """The effect of a tool that changes nothing outside the agent, and so needs no approval."""
+    return Effect("read")
 
 
 def as_tool(candidate: ToolLike) -> Tool:

@@ -11,6 +11,7 @@ from typing import Any, Protocol, runtime_checkable
 
 from attrs import field, frozen
 
+from forge.errors import ConfigError
 from forge.events import Event, EventSink, ToolOutputDelta
 from forge.messages import to_plain
 
@@ -19,8 +20,9 @@ from forge.messages import to_plain
 class Tool(Protocol):
     """A name, a description, a JSON Schema and one method, sync or async.
 
-    A tool may also set `read_only = True`, which lets its calls run concurrently, and have an
-    async `effect(arguments)`, which tells an approval policy what a call would do.
+    A tool may also set `read_only = True`, which lets its calls run concurrently, and an
+    `output_limit`, and have an async `effect(arguments)`, which tells an approval policy what a
+    call would do.
     """
 
     @property
@@ -39,9 +41,28 @@ class Tool(Protocol):
 ToolLike = Tool | Callable[..., Any]
 
 
+@frozen
+class OutputLimit:
+    """How much of a tool's output the model reads. The middle of a longer one is cut."""
+
+    characters: int
+    lines: int | None = None
+
+    def __attrs_post_init__(self) -> None:
+        for count in (self.characters, 1 if self.lines is None else self.lines):
+            if not isinstance(count, int) or count < 1:
+                raise ConfigError(f"An output limit must be a whole number above 0, not {count!r}.")
+
+    @classmethod
+    def of(cls, limit: OutputLimit | int) -> OutputLimit:
+        return limit if isinstance(limit, OutputLimit) else cls(limit)
+
+
 def as_text(value: Any) -> str:
     plain = to_plain(value)
-    return plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
+    text = plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
+    # A lone surrogate, as in an undecodable file name, could be neither sent nor stored.
+    return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode("utf-8")
 
 
 @frozen

@@ -1,0 +1,163 @@
+"""Deciding whether a call may run: by rule, or by asking someone."""
+
+from __future__ import annotations
+
+import asyncio
+import posixpath
+import threading
+from collections.abc import Awaitable, Callable, Iterable
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from typing import Literal
+
+from attrs import field, frozen
+
+from forge.environment import commands
+from forge.errors import ConfigError, ToolError
+from forge.events import Emit, WarningEvent
+from forge.logs import log
+from forge.messages import ToolCall
+from forge.threads import call_off_loop
+from forge.tools.effect import Effect
+
+Ask = Callable[[ToolCall, Effect], bool | str | Awaitable[bool | str]]
+
+_POLL_SECONDS = 0.02
+_DENIED = "Refused: the approval policy denies this call. Do not try another way to do the same."
+_DECLINED = "Refused: the user declined this call."
+_NOBODY = "Refused: {name} needs the user's approval, and nobody can be asked in this run."
+_NOBODY_WARNING = "Refused a call to {name}: it needs approval, and there is nobody to ask."
+
+
+@frozen
+class Rule:
+    """Matches a call if all of its parts do.
+
+    `tool` is a name or a glob, `path` a pattern as in .gitignore, and `command` the words that a
+    command starts with.
+    """
+
+    tool: str = "*"
+    path: str | None = field(default=None, kw_only=True)
+    command: str | None = field(default=None, kw_only=True)
+    _words: commands.Words = field(init=False, repr=False, default=())
+
+    def __attrs_post_init__(self) -> None:
+        for part in (self.tool, *(p for p in (self.path, self.command) if p is not None)):
+            if not isinstance(part, str) or not part.strip():
+                raise ConfigError(f"A rule's parts must be text that is not empty, not {part!r}.")
+        if self.path is not None:
+            _path_matcher(self.path)
+        if self.command is not None:
+            found = commands.simple_commands(self.command.removesuffix(" *")) or []
+            if len(found) != 1 or any(mark in "".join(found[0]) for mark in "*?["):
+                raise ConfigError(
+                    f"{self.command!r} cannot be a command rule. Give the plain words that one "
+                    "command starts with, such as 'git status'."
+                )
+            object.__setattr__(self, "_words", found[0])
+
+
+Rules = Rule | str | Iterable[Rule | str]
+
+
+class Approval:
+    """A policy. `deny` wins over `always_ask`, and that over `allow`; a string is a tool's name.
+
+    Where no rule matches, reading is allowed and anything else is asked about. `ask(call, effect)`,
+    sync or async, returns True to allow the call, and False or a reason to refuse it. Without
+    `ask`, what would be asked about is refused.
+    """
+
+    def __init__(
+        self, *, allow: Rules = (), always_ask: Rules = (), deny: Rules = (), ask: Ask | None = None
+    ) -> None:
+        if ask is not None and not callable(ask):
+            raise ConfigError("ask must be a function of (call, effect). Rules go in always_ask.")
+        self._allow, self._always_ask, self._deny = map(_rules, (allow, always_ask, deny))
+        self._ask = ask
+        self._asking = threading.Lock()
+
+    def decide(self, name: str, effect: Effect) -> Literal["allow", "ask", "deny"]:
+        """What the rules say of a call to the tool `name`."""
+        paths = [posixpath.normpath(path) for path in effect.paths]
+        command = effect.command
+
+        def catches(rule: Rule, hides: Callable[[commands.Words, str], bool]) -> bool:
+            # Errs towards a match: in any case of letters, and as `server__name` too.
+            return (
+                any(fnmatchcase(name, pattern) for pattern in (rule.tool, f"*__{rule.tool}"))
+                and (not rule.path or any(_is_under(p.lower(), rule.path.lower()) for p in paths))
+                and (not rule.command or (command is not None and hides(rule._words, command)))
+            )
+
+        if any(catches(rule, commands.mentions) for rule in self._deny):
+            return "deny"
+        if any(catches(rule, commands.may_hide) for rule in (*self._deny, *self._always_ask)):
+            return "ask"
+        return "allow" if effect.kind == "read" or self._admits(name, paths, command) else "ask"
+
+    async def require(self, call: ToolCall, effect: Effect, emit: Emit) -> None:
+        """Return if the call may run, and raise `ToolError` if not."""
+        decision = self.decide(call.name, effect)
+        log("policy", decision=decision, tool=call.name, call_id=call.id)
+        if decision == "deny":
+            raise ToolError(_DENIED)
+        if decision == "allow":
+            return
+        if self._ask is None:
+            emit(WarningEvent(_NOBODY_WARNING.format(name=call.name)))
+            raise ToolError(_NOBODY.format(name=call.name))
+        # Polled, as agents on other threads and loops may share this policy and its one user.
+        while not self._asking.acquire(blocking=False):
+            await asyncio.sleep(_POLL_SECONDS)
+        try:
+            answer = await call_off_loop(self._ask, call, effect)
+        finally:
+            self._asking.release()
+        decided = "approved" if answer is True else "declined"
+        log("policy", decision=decided, tool=call.name, call_id=call.id)
+        if answer is not True:
+            raise ToolError(f"{_DECLINED} {answer}" if isinstance(answer, str) else _DECLINED)
+
+    def _admits(self, name: str, paths: list[str], command: str | None) -> bool:
+        """Whether the allow rules together cover every path and every command of a call."""
+        rules = [rule for rule in self._allow if fnmatchcase(name, rule.tool)]
+        for path in paths or [None]:
+            fit = [r for r in rules if not r.path or (_is_inside(path) and _is_under(path, r.path))]
+            unconditional = any(not rule.command for rule in fit)
+            if not (unconditional or commands.admits([r._words for r in fit], command or "")):
+                return False
+        return True
+
+
+def _rules(given: Rules) -> list[Rule]:
+    rules = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    return [rule if isinstance(rule, Rule) else Rule(rule) for rule in rules]
+
+
+def _is_inside(path: str | None) -> bool:
+    return path is not None and path.partition("/")[0] not in ("", "..")
+
+
+def _is_under(path: str | None, pattern: str) -> bool:
+    """The path may name a folder, which a pattern that ends in "/" must match too."""
+    matches = _path_matcher(pattern)
+    return path is not None and (matches(path) or matches(f"{path}/"))
+
+
+@lru_cache(maxsize=256)
+def _path_matcher(pattern: str) -> Callable[[str], bool]:
+    from pathspec import GitIgnoreSpec
+
+    try:
+        # "./src" would match nothing at all, which in a deny rule is a silent hole.
+        spec = GitIgnoreSpec.from_lines([pattern[1:] if pattern.startswith("./") else pattern])
+    except ValueError:
+        spec = GitIgnoreSpec([])
+    if not any(each.include for each in spec.patterns) or pattern.startswith(("~", "../")):
+        raise ConfigError(
+            f"{pattern!r} cannot be a path rule. Give a pattern from the workspace's root, as in "
+            ".gitignore, such as 'src/' or '*.env'."
+        )
+    return spec.match_file

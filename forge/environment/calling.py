@@ -1,0 +1,104 @@
+"""One call's way through validation, hooks and approval to its tool."""
+
+from __future__ import annotations
+
+import asyncio
+import copy
+import json
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from attrs import evolve, frozen
+
+from forge.environment.hooks import Hooks
+from forge.environment.toolbox import Toolbox
+from forge.errors import ToolError
+from forge.events import Emit, EventSink
+from forge.messages import LOOP_BREAKING, ToolCall
+from forge.prompts import notes
+from forge.threads import call_off_loop
+from forge.tools.effect import Effect
+from forge.tools.tool import Tool, ToolContext, ToolResult
+
+if TYPE_CHECKING:
+    from forge.environment.approval import Approval
+    from forge.environment.environment import Environment
+
+
+class CallContext(ToolContext):
+    """Also knows the calling environment, whose limits a subagent inherits."""
+
+    def __init__(self, environment: Environment, call_id: str, sink: EventSink | None) -> None:
+        super().__init__(call_id, sink, raw=sink is None)
+        self.environment = environment
+
+
+@frozen
+class Caller:
+    toolbox: Toolbox
+    hooks: Hooks
+    approvals: Sequence[Approval]
+    timeout: float | None
+
+    def check(self, call: ToolCall) -> Tool:
+        if error := call.error or self.toolbox.catalog.check(call):
+            raise ToolError(error)
+        return self.toolbox.tools[call.name]
+
+    async def admit(self, call: ToolCall, emit: Emit) -> tuple[Tool, ToolCall]:
+        """The call as it may run, and its tool. Raises `ToolError` if it may not."""
+        tool = self.check(call)
+        # Hooks and tools get a copy: changing the stored call would break the prompt cache.
+        call = _copied(call)
+        if self.hooks.before_tool:
+            call = await self.hooks.before(call)
+            tool = self.check(call)
+        if call.name in LOOP_BREAKING:
+            raise ToolError(f"Only the model can call {call.name}.")
+        if self.approvals:
+            effect = await _effect_of(tool, _copied(call))
+            for approval in self.approvals:
+                await approval.require(_copied(call), effect, emit)
+        return tool, call
+
+    async def execute(self, tool: Tool, call: ToolCall, context: ToolContext) -> ToolResult:
+        return await self.hooks.after(call, await self._run(tool, call, context))
+
+    async def _run(self, tool: Tool, call: ToolCall, context: ToolContext) -> ToolResult:
+        deadline = asyncio.timeout(self.timeout)
+        try:
+            async with deadline:
+                return ToolResult.of(await call_off_loop(tool.run, call.arguments, context))
+        except asyncio.CancelledError as error:
+            if is_cancelling():
+                context.cancelled = True
+                raise
+            return failure(error)  # The tool's own, from something that it awaited.
+        except (Exception, SystemExit) as error:
+            if deadline.expired():
+                context.cancelled = True
+                return ToolResult(notes.TIMED_OUT.format(seconds=self.timeout), is_error=True)
+            return failure(error)
+        finally:
+            context._detach()
+
+
+def is_cancelling() -> bool:
+    task = asyncio.current_task()
+    return task is not None and task.cancelling() > 0
+
+
+def failure(error: BaseException) -> ToolResult:
+    text = str(error) if isinstance(error, ToolError) else f"{type(error).__name__}: {error}"
+    return ToolResult(text, is_error=True)
+
+
+def _copied(call: ToolCall) -> ToolCall:
+    return evolve(call, arguments=copy.deepcopy(call.arguments))
+
+
+async def _effect_of(tool: Tool, call: ToolCall) -> Effect:
+    if (predict := getattr(tool, "effect", None)) is not None:
+        return await call_off_loop(predict, call.arguments)  # type: ignore[no-any-return]
+    preview = json.dumps(call.arguments, ensure_ascii=False, default=str)
+    return Effect("read" if getattr(tool, "read_only", False) else "execute", preview=preview)

@@ -1,0 +1,111 @@
+"""Whole tool outputs, kept so that the model can read what was cut or replaced."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from typing import Annotated
+
+from forge.environment.cutting import fitting, gap_in
+from forge.errors import ToolError
+from forge.messages import DEFAULT_WINDOW
+from forge.tools.function import tool
+from forge.tools.tool import OutputLimit, Tool
+
+READ_OUTPUT = "read_output"
+
+_PREFIX = "call_"
+_CHARACTERS_IN_ALL = 16_000_000
+_CHARACTERS_EACH = 4_000_000
+_OUTPUTS_IN_ALL = 10_000
+_PAGE = 20_000
+_MATCHES = 30
+_AROUND_A_MATCH = 100
+
+
+class Outputs:
+    """A bounded store, in which the oldest go first.
+
+    `offer` gets the `read_output` tool when there is first something to read: until then it would
+    only cost tokens. `fallback(call_id)` finds what is no longer here, in stored history.
+    """
+
+    def __init__(self, offer: Callable[[Tool], None]) -> None:
+        self.fallback: Callable[[str], str | None] | None = None
+        self.window = DEFAULT_WINDOW
+        self.offered = False
+        self._offer = offer
+        self._texts: dict[str, str] = {}
+        self._size = 0
+
+    def keep(self, call_id: str, text: str) -> str:
+        """Store a call's output, unless its whole one is here already. Returns its reference."""
+        reference = call_id.removeprefix(_PREFIX)
+        if reference not in self._texts:
+            if (lost := len(text) - _CHARACTERS_EACH) > 0:
+                text = f"{text[:_CHARACTERS_EACH]}\n[{lost:,} more characters were not kept.]"
+            self._texts[reference] = text
+            self._size += len(text)
+            while self._size > _CHARACTERS_IN_ALL or len(self._texts) > _OUTPUTS_IN_ALL:
+                self._size -= len(self._texts.pop(next(iter(self._texts))))
+        self.offer()
+        return reference
+
+    def offer(self) -> None:
+        if not self.offered:
+            self.offered = True
+            self._offer(tool(self._read, name=READ_OUTPUT, read_only=True))
+
+    def cut(self, call_id: str, text: str, limit: OutputLimit, tokens: int) -> str:
+        """The text within both bounds, with a marker that says what went and how to read it."""
+        if (gap := gap_in(text, limit, tokens)) is None:
+            return text
+        start, end = gap
+        lines = text.count("\n", start, end)
+        amount = f"{end - start:,} characters" + (f" ({lines:,} lines)" if lines > 1 else "")
+        where = f'{READ_OUTPUT} with id "{self.keep(call_id, text)}" and offset {start}'
+        marker = f"[{amount} cut. To read them, call {where}.]"
+        return "\n".join([text[:start].removesuffix("\n"), marker, text[end:]])
+
+    async def _read(
+        self, id: str, offset: Annotated[int, {"minimum": 0}] = 0, search: str = ""
+    ) -> str:
+        """Read a cut or replaced tool output from a character offset, or search it for text."""
+        text = self._find(id)
+        if offset > len(text):
+            raise ToolError(f"The offset is past the end: that output has {len(text)} characters.")
+        # Less than one result's share of the window, so that a page is not cut in its turn.
+        tokens = self.window // 5
+        if search:
+            return _matches(text, search, offset, tokens)
+        end = offset + max(1, fitting(text[offset : offset + _PAGE], tokens))
+        more = f"\n[{len(text) - end:,} more characters from offset {end}.]"
+        return text[offset:end] + (more if end < len(text) else "")
+
+    def _find(self, reference: str) -> str:
+        reference = reference.strip().removeprefix(_PREFIX)
+        text = self._texts.get(reference)
+        for call_id in (_PREFIX + reference, reference):
+            if text is None and self.fallback is not None:
+                text = self.fallback(call_id)
+        if text is None:
+            raise ToolError(f"No output is kept under the id {reference[:100]!r}. Check the id.")
+        return text
+
+
+def _matches(text: str, search: str, offset: int, tokens: int) -> str:
+    """Plain text, not a pattern: a model's regular expression could run for ever."""
+    found = re.compile(re.escape(search), re.IGNORECASE).finditer(text, offset)
+    shown, covered = "", 0
+    for match in found:
+        if match.end() <= covered:
+            continue
+        left = max(0, match.start() - _AROUND_A_MATCH)
+        start = text.rfind("\n", left, match.start()) + 1 or left
+        after = text[match.end() : match.end() + _AROUND_A_MATCH].partition("\n")[0]
+        covered = match.end() + len(after)
+        longer = f"{shown}offset {start}: {text[start:covered]}\n"
+        if shown and (shown.count("\n") >= _MATCHES or fitting(longer, tokens) < len(longer)):
+            return f"{shown}[More matches from offset {match.start()}.]"
+        shown = longer
+    return shown or "No match."

@@ -1,0 +1,99 @@
+"""An agent as another agent's tool. It is here, below the agent, so that `as_tool` can use it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import aclosing
+from typing import Any, ClassVar, Protocol
+
+from attrs import evolve, frozen
+
+from forge.environment.calling import CallContext
+from forge.environment.environment import Environment
+from forge.errors import ToolError
+from forge.events import Event, TurnEnd, TurnStart
+from forge.messages import Reason, Result
+from forge.tools.function import harmless
+from forge.tools.tool import OutputLimit, Tool, ToolContext, ToolResult
+
+_ANSWERS = (Reason.TASK_COMPLETION, Reason.CONVERSE, Reason.TEXT, Reason.STOPPED)
+
+
+class Events(Protocol):
+    def __aiter__(self) -> Events: ...
+
+    async def __anext__(self) -> Event: ...
+
+    async def aclose(self) -> None: ...
+
+
+class Agent(Protocol):
+    environment: Environment
+
+    def fork(self, environment: Environment) -> Agent: ...
+
+    def stream(self, prompt: str) -> Events: ...
+
+    async def aclose(self) -> None: ...
+
+
+@frozen(eq=False)
+class Subagent:
+    """Runs a fresh fork of `agent` for each call, in `own` or in a copy of the caller's place."""
+
+    name: str
+    description: str
+    agent: Agent
+    own: Environment | None
+
+    is_subagent: ClassVar[bool] = True
+    output_limit: ClassVar[OutputLimit] = OutputLimit(20_000)
+    effect = staticmethod(harmless)  # Each call that the subagent makes is approved by itself.
+
+    @property
+    def parameters(self) -> Mapping[str, Any]:
+        task = {"type": "string", "description": "The whole task. It sees nothing else."}
+        return {
+            "type": "object",
+            "properties": {"task": task},
+            "required": ["task"],
+            "additionalProperties": False,
+        }
+
+    async def run(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
+        if not isinstance(context, CallContext):
+            raise ToolError(f"{self.name} must be run by an agent, or through Environment.call.")
+        parent = context.environment
+        emit = parent.observe if context.raw else context.emit
+
+        def forward(event: Event) -> None:
+            # The call's own start and end stand for these, and a stream has just one TurnEnd.
+            if not isinstance(event, TurnStart | TurnEnd):
+                label = self.name if event.agent is None else f"{self.name}/{event.agent}"
+                emit(evolve(event, agent=label))
+
+        # Events go up through a listener, so that those of a cancelled child arrive too. The
+        # stream is read only to hold the child back while the parent's reader is behind.
+        child = self.agent.fork(parent.for_subagent(self.own, forward))
+        result = Result("", Reason.CANCELLED)
+        async with aclosing(child), aclosing(child.stream(arguments["task"])) as events:
+            async for event in events:
+                result = event.result if isinstance(event, TurnEnd) else result
+                await context.drain()
+        return _report(result)
+
+
+def agent_as_tool(agent: Agent, name: str, description: str) -> Tool:
+    """What `DefaultAgent.as_tool` returns: the agent, with its own tools, as one tool."""
+    return Subagent(name, description, agent, agent.environment)
+
+
+def _report(result: Result) -> ToolResult:
+    if result.reason in _ANSWERS:
+        value = result.text if result.output is None else result.output
+        return ToolResult(result.text, value=value)
+    if result.reason is Reason.ASK_QUESTION:
+        text = f"The subagent asked: {result.text}\nCall it again with the task and the answer."
+    else:
+        text = f"The subagent did not finish ({result.reason}). {result.text}".rstrip()
+    return ToolResult(text, is_error=True)

@@ -1,0 +1,17 @@
+"""Letting an agent hand parts of its work to copies of itself."""
+
+from forge.agent import DefaultAgent
+from forge.environment.subagent import Subagent
+from forge.tools.tool import Tool
+
+__all__ = ["spawn_tool"]
+
+_DESCRIPTION = "Give one task to a subagent that has your tools, and get its answer."
+
+
+def spawn_tool(agent: DefaultAgent) -> Tool:
+    """The `spawn_agent` tool. A subagent has `agent`'s model and settings, and its caller's tools.
+
+    For a subagent with tools of its own, see `DefaultAgent.as_tool`.
+    """
+    return Subagent("spawn_agent", _DESCRIPTION, agent, None)

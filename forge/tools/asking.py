@@ -1,0 +1,79 @@
+"""Tools that ask the user something without ending the turn."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Literal
+
+from attrs import evolve, frozen
+
+from forge.errors import ConfigError, ToolError
+from forge.threads import call_off_loop
+from forge.tools.function import harmless, tool
+from forge.tools.tool import Tool
+
+Kind = Literal["text", "yes_no", "choice"]
+Answer = str | bool | None
+
+ASKING = frozenset({"ask_user", "ask_user_batch"})
+_NO_ANSWER = "The user gave no answer."
+
+
+@frozen
+class Question:
+    """A question for the user. `choices` is filled only if `kind` is "choice"."""
+
+    text: str
+    kind: Kind = "text"
+    choices: tuple[str, ...] = ()
+
+
+@frozen
+class _Entry:
+    id: str
+    question: str
+    kind: Kind = "text"
+    choices: tuple[str, ...] = ()
+
+
+def asking_tools(ask: Callable[[Question], Answer | Awaitable[Answer]] | None) -> list[Tool]:
+    """`ask_user` and `ask_user_batch`, or no tools if `ask` is None, as nobody could answer.
+
+    `ask(question)`, sync or async, returns text, a bool for yes or no, or None for no answer.
+    """
+    if ask is None:
+        return []
+    if not callable(ask):
+        raise ConfigError(f"ask must be a function that takes a Question, not {ask!r}.")
+
+    async def answer_to(question: Question) -> str:
+        answer = await call_off_loop(ask, question)
+        if isinstance(answer, bool):
+            return "yes" if answer else "no"
+        return _NO_ANSWER if answer in (None, "") else str(answer)
+
+    async def ask_user(question: str, kind: Kind = "text", choices: tuple[str, ...] = ()) -> str:
+        """Ask the user a question, and go on with the answer."""
+        return await answer_to(_settled(Question(question, kind, choices)))
+
+    async def ask_user_batch(
+        questions: Annotated[list[_Entry], {"minItems": 1}],
+    ) -> dict[str, str]:
+        """Ask the user several questions, each with its own id."""
+        checked = {q.id: _settled(Question(q.question, q.kind, q.choices)) for q in questions}
+        if len(checked) < len(questions):
+            raise ToolError("Two questions have the same id. Give each its own.")
+        return {id: await answer_to(question) for id, question in checked.items()}
+
+    return [tool(ask_user, effect=harmless), tool(ask_user_batch, effect=harmless)]
+
+
+def _settled(question: Question) -> Question:
+    """Models often give choices and leave out the kind, or add choices to a yes or no."""
+    if not question.text.strip():
+        raise ToolError("The question is empty.")
+    if question.kind != "yes_no" and len(question.choices) > 1:
+        return evolve(question, kind="choice")
+    if question.kind == "choice":
+        raise ToolError("A question of kind choice needs at least two choices.")
+    return evolve(question, choices=())

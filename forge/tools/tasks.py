@@ -1,0 +1,165 @@
+"""A task list that the host can fill and the model keeps up to date."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Literal, get_args
+
+from attrs import asdict, evolve, field, frozen
+
+from forge.errors import ConfigError, ToolError
+from forge.tools.function import harmless, tool
+from forge.tools.tool import Tool
+
+Status = Literal["pending", "in_progress", "completed", "blocked", "cancelled"]
+
+_TO_DO = ("pending", "in_progress")
+_CLOSED = ("completed", "cancelled")
+_GIVEN = "Your task list starts with these tasks. Call update_task as you finish each one."
+_NOT_FINISHED = (
+    "Not finished: these tasks are still open. Do them, or mark them with update_task "
+    "(completed, blocked or cancelled), then finish."
+)
+
+
+@frozen
+class Task:
+    """The timestamps are in seconds since the epoch."""
+
+    id: int
+    title: str
+    status: Status = "pending"
+    optional: bool = False
+    parent_id: int | None = None
+    created_at: float = field(factory=time.time)
+    updated_at: float = field(factory=time.time)
+
+    def __attrs_post_init__(self) -> None:
+        if not isinstance(self.title, str) or not self.title.strip():
+            raise ConfigError(f"A task's title must be text that is not empty, not {self.title!r}.")
+        if self.status not in get_args(Status):
+            known = ", ".join(get_args(Status))
+            raise ConfigError(f"A task's status must be one of {known}, not {self.status!r}.")
+
+    def __str__(self) -> str:
+        optional = " (optional)" if self.optional else ""
+        parent = "" if self.parent_id is None else f" (part of {self.parent_id})"
+        return f"{self.id}. [{self.status}] {self.title}{optional}{parent}"
+
+
+class TaskList:
+    """Tasks, each given as a title or as a mapping of `add`'s arguments.
+
+    While a required task is pending or in progress, the model's attempts to finish are turned
+    back, up to `reminders` times for each prompt.
+    """
+
+    def __init__(
+        self, tasks: Iterable[str | Mapping[str, Any]] = (), *, reminders: int = 2
+    ) -> None:
+        if not isinstance(reminders, int) or reminders < 0:
+            raise ConfigError(f"reminders must be a whole number from 0 up, not {reminders!r}.")
+        self._tasks: dict[int, Task] = {}
+        self._given: list[str] = []
+        self._reminders = self._reminders_left = reminders
+        for task in [tasks] if isinstance(tasks, str | Mapping) else tasks:
+            try:
+                self.add(**task) if isinstance(task, Mapping) else self.add(task)
+            except TypeError:
+                raise ConfigError(
+                    f"{task!r} is not a task. Give a title, and if you like a status, optional "
+                    "and parent_id."
+                ) from None
+
+    def add(
+        self,
+        title: str,
+        *,
+        status: Status = "pending",
+        optional: bool = False,
+        parent_id: int | None = None,
+    ) -> Task:
+        """Add a task, and tell the model of it in its instructions."""
+        task = self._add(title, status, optional, parent_id)
+        self._given.append(str(task))
+        return task
+
+    def update(self, id: int, *, status: Status | None = None, title: str | None = None) -> Task:
+        old = self._find(id)
+        changes: dict[str, Any] = {"status": status or old.status, "title": title or old.title}
+        self._tasks[id] = evolve(old, updated_at=time.time(), **changes)
+        return self._tasks[id]
+
+    def __iter__(self) -> Iterator[Task]:
+        return iter(list(self._tasks.values()))
+
+    def __len__(self) -> int:
+        return len(self._tasks)
+
+    def __str__(self) -> str:
+        return _lines(self)
+
+    # What follows is the environment's side.
+
+    def tools(self) -> list[Tool]:
+        async def add_task(title: str, optional: bool = False, parent_id: int | None = None) -> str:
+            """Add a task to your task list."""
+            try:
+                return str(self._add(title, "pending", optional, parent_id))
+            except ConfigError as error:
+                raise ToolError(str(error)) from None
+
+        async def update_task(id: int, status: Status, title: str | None = None) -> str:
+            """Set the status of a task."""
+            try:
+                return str(self.update(id, status=status, title=title))
+            except ConfigError as error:
+                raise ToolError(str(error)) from None
+
+        async def list_tasks() -> str:
+            """Show your task list."""
+            return str(self) or "The task list is empty."
+
+        return [tool(each, effect=harmless) for each in (add_task, update_task, list_tasks)]
+
+    def briefing(self) -> str:
+        """The host's tasks as they were given, so that progress leaves the prompt's prefix be."""
+        return "\n".join([_GIVEN, *self._given]) if self._given else ""
+
+    def open_work(self) -> str:
+        return _lines(task for task in self if task.status not in _CLOSED)
+
+    def begin(self) -> None:
+        self._reminders_left = self._reminders
+
+    def objection(self) -> str | None:
+        left = _lines(task for task in self if task.status in _TO_DO and not task.optional)
+        if not left or not self._reminders_left:
+            return None
+        self._reminders_left -= 1
+        return f"{_NOT_FINISHED}\n{left}"
+
+    def snapshot(self) -> dict[str, Any]:
+        return {"tasks": [asdict(task) for task in self], "given_tasks": list(self._given)}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        self._tasks = {task["id"]: Task(**task) for task in state["tasks"]}
+        self._given = list(state.get("given_tasks", ()))
+
+    def _add(self, title: str, status: Status, optional: bool, parent_id: int | None) -> Task:
+        if parent_id is not None:
+            self._find(parent_id)
+        task = Task(len(self._tasks) + 1, title, status, optional, parent_id)
+        self._tasks[task.id] = task
+        return task
+
+    def _find(self, id: int) -> Task:
+        if id not in self._tasks:
+            known = f"The ids are 1 to {len(self)}." if self._tasks else "The list is empty."
+            raise ConfigError(f"There is no task {id!r}. {known}")
+        return self._tasks[id]
+
+
+def _lines(tasks: Iterable[Task]) -> str:
+    return "\n".join(map(str, tasks))
