@@ -1,0 +1,162 @@
+"""Servers that speak Chat Completions: llama-server, vLLM, LM Studio and any other."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar
+from urllib.parse import quote
+
+from attrs import define, frozen
+
+from forge.errors import ConfigError
+from forge.messages import DEFAULT_WINDOW, ConstraintKind, ModelInfo, Request
+from forge.providers.chat_completions import ChatHistory, ChatReader, function_tools
+from forge.providers.remote import Call, RemoteProvider, Service
+from forge.providers.wire import Json, count, dig, present
+
+
+@frozen(kw_only=True)
+class _Server(Service):
+    """`owner` is the server's `owned_by` in the model list, by which `compat:` recognises it.
+
+    `window` reads the model's window out of the answer from `window_path`.
+    """
+
+    owner: str | None = None
+    window_path: str | None = None
+    window: Callable[[Any, str], int] = lambda answer, model: 0
+    constraint: ConstraintKind | None = None
+    constrain: Callable[[Any], Json] = lambda constraint: {}
+
+
+def _objects(answer: Any, key: str) -> list[Json]:
+    items = dig(answer, key)
+    return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
+
+
+def _loaded_window(answer: Any, model: str) -> int:
+    for entry in _objects(answer, "models"):
+        for instance in _objects(entry, "loaded_instances"):
+            if model in (entry.get("key"), instance.get("id")):
+                return count(instance, "config", "context_length")
+    return 0
+
+
+# A grammar binds from the first token, so a model that began by thinking could never stop.
+_NO_THINKING = {"chat_template_kwargs": {"enable_thinking": False}}
+_LISTED_WINDOWS = ("max_model_len", "context_length", "context_window")
+_SERVERS = (
+    _Server(
+        prefix="llamacpp",
+        title="llama-server",
+        url="http://127.0.0.1:8080/v1",
+        how_to_start="Start it with `llama-server -m MODEL.gguf --port 8080`, or pass base_url.",
+        owner="llamacpp",
+        window_path="/props?model={model}",
+        window=lambda answer, model: count(answer, "default_generation_settings", "n_ctx"),
+        constraint="gbnf",
+        constrain=lambda grammar: {"grammar": grammar, **_NO_THINKING},
+    ),
+    _Server(
+        prefix="vllm",
+        title="vLLM",
+        url="http://127.0.0.1:8000/v1",
+        how_to_start="Start it with `vllm serve MODEL`, or pass base_url.",
+        owner="vllm",
+        constraint="gbnf",
+        constrain=lambda grammar: {"structured_outputs": {"grammar": grammar}},
+    ),
+    _Server(
+        prefix="lmstudio",
+        title="LM Studio",
+        url="http://127.0.0.1:1234/v1",
+        how_to_start="Start it with `lms server start`, or pass base_url.",
+        no_model="Load it with `lms load {model}`.",
+        owner="organization_owner",
+        window_path="/api/v1/models",
+        window=_loaded_window,
+        constraint="json_schema",
+        constrain=lambda schema: {
+            "response_format": {
+                "type": "json_schema",
+                "json_schema": {"name": "reply", "schema": schema},
+            }
+        },
+    ),
+    _Server(prefix="compat", title="The server", how_to_start="Start it, or correct base_url."),
+)
+
+
+@define(eq=False, repr=False, slots=False, kw_only=True)
+class OpenAICompatibleProvider(RemoteProvider):
+    """A Chat Completions server. An empty `model` stands for the first that the server lists.
+
+    `server` is "llamacpp", "vllm", "lmstudio", or "compat" to find out from the server.
+    """
+
+    server: str = "compat"
+
+    _optional: ClassVar[Mapping[str, str]] = {
+        name: name
+        for name in (
+            "temperature",
+            "top_p",
+            "seed",
+            "reasoning_effort",
+            "stream_options",
+            "tool_choice",
+            "max_tokens",
+        )
+    }
+
+    def __attrs_post_init__(self) -> None:
+        super().__attrs_post_init__()
+        self._history = ChatHistory()
+        self._found = self._service
+        self._api = self._address.path.removesuffix("/chat/completions") or "/v1"
+
+    @property
+    def _service(self) -> _Server:
+        for server in _SERVERS:
+            if server.prefix == self.server:
+                return server
+        names = ", ".join(server.prefix for server in _SERVERS)
+        raise ConfigError(f"server must be one of {names}, not {self.server!r}.")
+
+    async def _discover(self) -> ModelInfo:
+        listed = _objects(await self._ask(f"{self._api}/models"), "data")
+        name = self.model or str(dig(next(iter(listed), None), "id") or "")
+        entry = next((entry for entry in listed if entry.get("id") == name), None)
+        server = self._service
+        if server.owner is None and listed:
+            owner = (entry or listed[0]).get("owned_by")
+            server = next((known for known in _SERVERS if known.owner == owner), server)
+        window = next(filter(None, (count(entry, key) for key in _LISTED_WINDOWS)), 0)
+        if server.window_path and not self.context_window:
+            path = self._api.removesuffix("/v1") + server.window_path.format(model=quote(name))
+            window = server.window(await self._ask(path), name) or window
+        self._found = server
+        return ModelInfo(
+            name=name,
+            context_window=self.context_window or window or DEFAULT_WINDOW,
+            max_output_tokens=self.max_tokens,
+            constraint=server.constraint,
+        )
+
+    def _prepare(self, request: Request, info: ModelInfo) -> Call:
+        fields = present(
+            model=info.name,
+            stream=True,
+            stream_options={"include_usage": True},
+            tools=function_tools(request.tools),
+            tool_choice=request.tool_choice if request.tools else None,
+            max_tokens=request.max_tokens,
+            temperature=request.temperature,
+            top_p=self.top_p,
+            seed=self.seed,
+            reasoning_effort=request.reasoning_effort,
+        )
+        if request.constraint is not None:
+            fields |= self._found.constrain(request.constraint)
+        history = self._history.encode(request)
+        return Call(f"{self._api}/chat/completions", fields, "messages", history, ChatReader())

@@ -1,0 +1,144 @@
+"""Ollama's native API. Only this one can set the window and forbid silent truncation."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from attrs import evolve
+
+from forge.messages import DEFAULT_WINDOW, Chunk, ModelInfo, Request, ToolCall, Usage
+from forge.providers.chat_completions import ChatHistory, function_tools
+from forge.providers.history import native_call
+from forge.providers.remote import Call, RemoteProvider, Service
+from forge.providers.wire import Json, Lines, count, dig, merged, present
+
+# A model's full window can take tens of gigabytes, so more than this has to be asked for.
+_WINDOW_AT_MOST = 16_384
+_TOP_LEVEL = ("format", "keep_alive", "logprobs", "options", "shift", "think", "truncate")
+_LEVELS = {"none": "low", "minimal": "low", "xhigh": "high", "max": "high"}
+
+
+class OllamaProvider(RemoteProvider):
+    """A model on an Ollama server. `options` takes both `keep_alive` and `num_gpu` and the like."""
+
+    _service = Service(
+        prefix="ollama",
+        title="Ollama",
+        example="qwen3:4b",
+        url="http://127.0.0.1:11434",
+        url_variable="OLLAMA_HOST",
+        how_to_start="Start it with `ollama serve`, or pass base_url.",
+        no_model="Download it with `ollama pull {model}`.",
+    )
+    _framing = Lines
+    _optional: ClassVar[Mapping[str, str]] = {"think": "think"}
+
+    def __attrs_post_init__(self) -> None:
+        super().__attrs_post_init__()
+        self._history = ChatHistory(ollama=True)
+        self._api = re.sub(r"/(v1|api(/chat)?)$", "", self._address.path) + "/api"
+        given = self.options or {}
+        top = {name: value for name, value in given.items() if name in _TOP_LEVEL}
+        self._extra = merged({"options": {k: v for k, v in given.items() if k not in top}}, top)
+        self._extra |= {name: None for name, value in top.items() if value is None}
+
+    def _default_url(self) -> str:
+        """OLLAMA_HOST is what the server binds to, so it may be "0.0.0.0" or ":11500"."""
+        url = re.sub(r"^(0\.0\.0\.0\b|(?=:\d))", "127.0.0.1", super()._default_url().strip())
+        return url if re.search(r"://|:\d+(/|$)", url) else f"{url}:11434"
+
+    def _extra_fields(self) -> Mapping[str, Any]:
+        return self._extra
+
+    async def _discover(self) -> ModelInfo:
+        shown = await self._ask(f"{self._api}/show", {"model": self.model})
+        facts = dig(shown, "model_info")
+        trained = count(facts, f"{dig(facts, 'general.architecture')}.context_length")
+        modelfile = re.search(r"^num_ctx\s+(\d+)", str(dig(shown, "parameters")), re.MULTILINE)
+        window = (
+            count(self._extra, "options", "num_ctx")
+            or self.context_window
+            or (int(modelfile[1]) if modelfile else 0)
+            or (_WINDOW_AT_MOST if trained else DEFAULT_WINDOW)
+        )
+        return ModelInfo(
+            name=self.model,
+            context_window=min(window, trained or window),
+            max_output_tokens=self.max_tokens,
+            constraint="json_schema",
+        )
+
+    def _prepare(self, request: Request, info: ModelInfo) -> Call:
+        offered = () if request.tool_choice == "none" else request.tools
+        fields = present(
+            model=self.model,
+            stream=True,
+            truncate=False,
+            shift=False,
+            tools=function_tools(
+                tuple(evolve(t, parameters=_inlined(t.parameters)) for t in offered)
+            ),
+            format=request.constraint,
+            think=self._think(request.reasoning_effort),
+            options=present(
+                num_ctx=info.context_window,  # Any change reloads the model.
+                num_predict=request.max_tokens,
+                temperature=request.temperature,
+                top_p=self.top_p,
+                seed=self.seed,
+            ),
+        )
+        history = self._history.encode(request)
+        return Call(f"{self._api}/chat", fields, "messages", history, _Reader())
+
+    def _think(self, effort: str | None) -> bool | str | None:
+        if effort is None:
+            return None
+        return _LEVELS.get(effort, effort) if "gpt-oss" in self.model else effort != "none"
+
+
+def _inlined(node: Any, root: Any = None, inside: tuple[str, ...] = ()) -> Any:
+    """A schema with its references written out, since Ollama drops them."""
+    root = node if root is None else root
+    if isinstance(node, list):
+        return [_inlined(item, root, inside) for item in node]
+    if not isinstance(node, Mapping):
+        return node
+    rest = {key: _inlined(value, root, inside) for key, value in node.items() if key != "$defs"}
+    if not isinstance(ref := rest.get("$ref"), str):
+        return rest
+    del rest["$ref"]
+    target = None if ref in inside else dig(root, *ref.split("/")[1:])
+    return (
+        {**_inlined(target, root, (*inside, ref)), **rest} if isinstance(target, Mapping) else rest
+    )
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.done = False
+        self._calls: list[ToolCall] = []
+        self._last: Json = {}
+
+    def feed(self, event: Json) -> Chunk:
+        message = event.get("message") or {}
+        for call in message.get("tool_calls") or ():
+            function = call["function"]
+            self._calls.append(
+                native_call(function.get("name"), function.get("arguments"), call.get("id"))
+            )
+        if event.get("done"):
+            self.done, self._last = True, event
+        return Chunk(message.get("content") or "", reasoning=message.get("thinking") or "")
+
+    def finish(self) -> Chunk | None:
+        if not self._last:
+            return None
+        read, written = count(self._last, "prompt_eval_count"), count(self._last, "eval_count")
+        return Chunk(
+            calls=tuple(self._calls),
+            usage=Usage(read, 0, written) if read or written else None,
+            finish_reason="length" if self._last.get("done_reason") == "length" else "stop",
+        )

@@ -1,0 +1,249 @@
+"""What all providers that speak HTTP share: settings, the request, and the stream's ending."""
+
+from __future__ import annotations
+
+import json
+import os
+from abc import ABC, abstractmethod
+from base64 import b64encode
+from collections.abc import AsyncIterator, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from attrs import define, evolve, field, frozen
+
+from forge.errors import (
+    AuthenticationError,
+    ConfigError,
+    ModelNotFoundError,
+    ProviderError,
+    require_positive,
+)
+from forge.messages import Chunk, ModelInfo, Request
+from forge.providers.address import Address
+from forge.providers.failures import Advice, Complaint, Refusals
+from forge.providers.incoming import Incoming, StreamReader
+from forge.providers.wire import Json, Lines, ServerSentEvents, encode, merged, with_array
+
+if TYPE_CHECKING:
+    from forge.providers.transport import Client, Reply
+
+EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+
+_DISCOVERY_SECONDS = 30.0
+_BUSY = (408, 429, 502, 503, 504, 529)
+_KINDS: dict[str, tuple[Any, str]] = {
+    "model": (str, "text"),
+    "api_key": (str | None, "text"),
+    "context_window": (int | None, "a whole number"),
+    "max_tokens": (int | None, "a whole number"),
+    "seed": (int | None, "a whole number"),
+    "temperature": (int | float | None, "a number"),
+    "top_p": (int | float | None, "a number"),
+    "timeout": (int | float, "a number of seconds"),
+    "options": (Mapping | None, "a mapping of the vendor's fields"),
+}
+
+
+@frozen(kw_only=True)
+class Service:
+    """A kind of server. `no_model` and `how_to_start` are advice for the user.
+
+    One with no `example` of a model's name can do without a name.
+    """
+
+    prefix: str
+    title: str
+    example: str = ""
+    url: str = ""
+    url_variable: str = ""
+    key_variables: tuple[str, ...] = ("FORGE_API_KEY",)
+    needs_key: bool = False
+    how_to_start: str = "Check base_url and the network."
+    no_model: str = "Check the model's name."
+
+
+@frozen
+class Call:
+    """A request in a server's terms. `history` is the encoded items of the field `history_name`."""
+
+    path: str
+    fields: Json
+    history_name: str
+    history: list[bytes]
+    reader: StreamReader
+
+
+@define(eq=False, repr=False, slots=False, kw_only=True)
+class RemoteProvider(ABC):
+    """A model behind HTTP. `docs/providers.md` describes the settings."""
+
+    model: str = field(kw_only=False)
+    base_url: str | None = None
+    api_key: str | None = None
+    context_window: int | None = None
+    temperature: float | None = None
+    top_p: float | None = None
+    seed: int | None = None
+    max_tokens: int | None = None
+    reasoning_effort: str | None = None
+    timeout: float = 600.0
+    options: Mapping[str, Any] | None = None
+
+    _framing: ClassVar[type[Lines]] = ServerSentEvents
+    _optional: ClassVar[Mapping[str, str]] = {}
+
+    def __attrs_post_init__(self) -> None:
+        self._check_settings()
+        service = self._service
+        url = self.base_url or self._default_url()
+        if not url:
+            raise ConfigError(
+                f"'{service.prefix}:' needs the server's address. Pass base_url (--base-url), "
+                "such as http://localhost:8000/v1."
+            )
+        self._address = Address.parse(url)
+        keys = (self.api_key, *map(os.environ.get, service.key_variables))
+        self._key = next(filter(None, keys), "").strip()
+        if not (self._key.isascii() and self._key.isprintable()):
+            raise ConfigError("The API key holds characters that no key has. Copy it again.")
+        self._advice = Advice(
+            server=f"{service.title} at {self._address}",
+            no_model=service.no_model.format(model=self.model),
+            key_variable=service.key_variables[0],
+            secrets=[self._key, self._login(), *self._address.secrets],
+        )
+        self._client: Client | None = None
+        self._info: ModelInfo | None = None
+        self._refusals = Refusals(self._optional)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.model!r}, base_url={str(self._address)!r})"
+
+    async def describe(self) -> ModelInfo:
+        """Asks the server the first time."""
+        if self._info is None:
+            self._info = evolve(await self._discover(), provider=self._service.prefix)
+        return self._info
+
+    async def stream(self, request: Request) -> AsyncIterator[Chunk]:
+        info = await self.describe()
+        request = self._with_settings(request, info)
+        while True:
+            call = self._prepare(request, info)
+            fields = self._refusals.without(call.fields)
+            body = with_array(merged(fields, self._extra_fields()), call.history_name, call.history)
+            started = False
+            try:
+                async with self._http().request(call.path, body, self.timeout) as reply:
+                    await _check_status(reply)
+                    incoming = Incoming(reply, self._framing(), call.reader, self._advice.server)
+                    while chunk := await incoming.next_chunk():
+                        started = True
+                        yield chunk
+                yield incoming.last_chunk()
+                return
+            except Complaint as complaint:
+                if started or not self._refusals.learn(complaint, fields):
+                    constrained = request.constraint is not None
+                    raise self._advice.explain(complaint, constrained=constrained) from None
+
+    async def aclose(self) -> None:
+        """Close the connections. A later request opens new ones."""
+        if self._client is not None:
+            await self._client.aclose()
+
+    @property
+    @abstractmethod
+    def _service(self) -> Service: ...
+
+    @abstractmethod
+    async def _discover(self) -> ModelInfo: ...
+
+    @abstractmethod
+    def _prepare(self, request: Request, info: ModelInfo) -> Call:
+        """`request` already has the provider's own temperature, effort and token limit in it."""
+
+    def _default_url(self) -> str:
+        return os.environ.get(self._service.url_variable) or self._service.url
+
+    def _headers(self) -> dict[str, str]:
+        return {"authorization": f"Bearer {self._key}"} if self._key else {}
+
+    def _extra_fields(self) -> Mapping[str, Any]:
+        return self.options or {}
+
+    async def _ask(self, path: str, body: Json | None = None) -> Any:
+        """The answer to a question about the model, or None from a server without that route."""
+        try:
+            seconds = min(self.timeout, _DISCOVERY_SECONDS)
+            async with self._http().request(path, encode(body) if body else None, seconds) as reply:
+                await _check_status(reply)
+                answer = await reply.read_all()
+        except Complaint as complaint:
+            error = self._advice.explain(complaint)
+            # A gateway may refuse a key on this route alone, so only 401 is believed here.
+            if complaint.status in (401, *_BUSY) or self._is_missing(error):
+                raise error from None
+            return None
+        try:
+            return json.loads(answer)
+        except (ValueError, RecursionError):
+            return None
+
+    def _is_missing(self, error: ProviderError) -> bool:
+        return (
+            isinstance(error, ModelNotFoundError) and bool(self.model) and self.model in str(error)
+        )
+
+    def _http(self) -> Client:
+        if self._client is None:
+            from forge.providers.transport import Client
+
+            service, headers = self._service, self._headers()
+            if service.needs_key and not self._key and str(self._address) == service.url:
+                raise AuthenticationError(
+                    f"{service.title} needs an API key. Set {service.key_variables[0]}, or pass "
+                    "api_key.",
+                    retryable=False,
+                )
+            if login := self._login():
+                headers["authorization"] = f"Basic {login}"
+            self._client = Client(self._address, headers, service.how_to_start)
+        return self._client
+
+    def _login(self) -> str:
+        return b64encode(":".join(self._address.login or ()).encode()).decode()
+
+    def _with_settings(self, request: Request, info: ModelInfo) -> Request:
+        limits = (request.max_tokens, self.max_tokens, info.max_output_tokens)
+        _check_effort(request.reasoning_effort)
+        return evolve(
+            request,
+            max_tokens=min(filter(None, limits), default=None),
+            temperature=self.temperature if request.temperature is None else request.temperature,
+            reasoning_effort=request.reasoning_effort or self.reasoning_effort,
+        )
+
+    def _check_settings(self) -> None:
+        require_positive(
+            context_window=self.context_window, max_tokens=self.max_tokens, timeout=self.timeout
+        )
+        _check_effort(self.reasoning_effort)
+        for name, (kind, wanted) in _KINDS.items():
+            if not isinstance(value := getattr(self, name), kind):
+                raise ConfigError(f"{name} must be {wanted}, not {type(value).__name__}.")
+        for name, most in (("temperature", 100), ("top_p", 1)):
+            if not 0 <= (getattr(self, name) or 0) <= most:
+                raise ConfigError(f"{name} is out of range. Give a value such as 0.7.")
+        if not self.model.strip() and (example := self._service.example):
+            raise ConfigError(f"Name a model, as in '{self._service.prefix}:{example}'.")
+
+
+async def _check_status(reply: Reply) -> None:
+    if reply.status >= 300:
+        raise Complaint.of_reply(await reply.read_all(65536), reply.status, reply.headers)
+
+
+def _check_effort(effort: str | None) -> None:
+    if effort is not None and effort not in EFFORTS:
+        raise ConfigError(f"reasoning_effort must be one of {', '.join(EFFORTS)}, not {effort!r}.")

@@ -1,0 +1,129 @@
+"""JSON on its way to a server, and streams of JSON on their way back."""
+
+from __future__ import annotations
+
+import json
+import weakref
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Generic, TypeVar
+
+from forge.messages import to_plain
+
+T = TypeVar("T")
+Json = dict[str, Any]
+
+_LONGEST_EVENT = 64 * 1024 * 1024
+
+
+def json_text(value: Any) -> str:
+    try:
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
+    except (TypeError, ValueError):
+        return json_text(to_plain(value))
+
+
+def encode(*values: Any) -> bytes:
+    """The values as JSON, with commas between them."""
+    text = ",".join(map(json_text, values))
+    try:
+        return text.encode()
+    except UnicodeEncodeError:
+        # A lone surrogate, as from an undecodable file name. Even escaped, it would make strict
+        # servers refuse this request and every later one, so it goes as U+FFFD.
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").encode()
+
+
+def with_array(fields: Json, name: str, items: Iterable[bytes]) -> bytes:
+    """An object of `fields` and one more, an array whose items are already encoded."""
+    head = encode({**fields, name: []})
+    return b"".join((head[:-2], b",".join(items), b"]}"))
+
+
+def merged(fields: Mapping[str, Any], overrides: Mapping[str, Any]) -> Json:
+    """Nested objects merge key by key. None removes a key."""
+    result = dict(fields)
+    for key, value in overrides.items():
+        both = isinstance(value, Mapping) and isinstance(result.get(key), Mapping)
+        result[key] = merged(result[key], value) if both else value
+    return present(**result)
+
+
+def present(**fields: Any) -> Json:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def dig(value: Any, *path: str) -> Any:
+    """What lies at the path, or None where anything on the way is missing or not an object."""
+    for key in path:
+        value = value.get(key) if isinstance(value, Mapping) else None
+    return value
+
+
+def count(value: Any, *path: str) -> int:
+    """The positive integer at the path, or 0."""
+    found = dig(value, *path)
+    return found if isinstance(found, int) and found > 0 else 0
+
+
+class Memo(Generic[T]):
+    """A function's result for each object, kept while that object lives.
+
+    Messages never change, so a history is encoded once, however many agents share the provider.
+    """
+
+    def __init__(self, function: Callable[..., T]) -> None:
+        self._function = function
+        self._known: dict[int, tuple[T, tuple[Any, ...], object]] = {}
+
+    def __call__(self, subject: object, *context: Any) -> T:
+        key, known = id(subject), self._known
+        if (entry := known.get(key)) is None or entry[1] != context:
+            forget = weakref.ref(subject, lambda _: known.pop(key, None))
+            entry = known[key] = (self._function(subject, *context), context, forget)
+        return entry[0]
+
+
+class Lines:
+    """Newline-delimited JSON. Split as bytes, since text also splits at U+2028."""
+
+    def __init__(self) -> None:
+        self._partial = bytearray()
+        self._after_cr = False
+
+    def feed(self, data: bytes) -> list[bytes]:
+        """The payloads that `data` completes. No data means that the stream has ended."""
+        return [line for line in self._lines(data) if line.strip()]
+
+    def _lines(self, data: bytes) -> list[bytes]:
+        if not data:
+            return [bytes(self._partial), b""]
+        if self._after_cr:
+            data = data.removeprefix(b"\n")
+        self._after_cr = data.endswith(b"\r")
+        lines = data.splitlines()
+        rest = lines.pop() if lines and not data.endswith((b"\n", b"\r")) else b""
+        if lines and self._partial:
+            lines[0] = bytes(self._partial) + lines[0]
+            self._partial.clear()
+        self._partial += rest
+        if len(self._partial) > _LONGEST_EVENT:
+            raise ValueError("a line without end")
+        return lines
+
+
+class ServerSentEvents(Lines):
+    def __init__(self) -> None:
+        super().__init__()
+        self._data: list[bytes] = []
+
+    def feed(self, data: bytes) -> list[bytes]:
+        payloads = []
+        for line in self._lines(data):
+            if line.startswith(b"data:"):
+                self._data.append(line[5:])
+            elif line.startswith(b"error:"):  # Older llama-server builds.
+                self._data.append(b'{"error":%b}' % line[6:])
+            elif not line and self._data:
+                payloads.append(b"\n".join(self._data).strip())
+                self._data = []
+        return [payload for payload in payloads if payload]
