@@ -1,0 +1,186 @@
+"""An MCP server, and its tools as Forge's."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import re
+import zlib
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Self
+
+from attrs import field, frozen
+
+from forge.errors import ConfigError, ToolError, require_positive
+from forge.extras import require_extra
+from forge.logs import log
+from forge.mcp.errors import McpError
+from forge.protocol.validation import nearest
+from forge.threads import in_thread
+from forge.tools.tool import Tool, ToolContext, ToolResult
+
+if TYPE_CHECKING:
+    from forge.mcp.session import Session
+
+_LONGEST_NAME = 64
+
+
+class McpServer:
+    """A program to run (`command`) or a Streamable HTTP endpoint (`url`).
+
+    `with` or `async with` starts and closes it. Its `tools` work on any thread and event loop.
+    `safelist` names the only tools to offer. `timeout` is in seconds, for starting and for each
+    call. `${NAME}` and `${NAME:-default}` in a setting are read from the environment at the start.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        command: str | os.PathLike[str] | None = None,
+        args: Iterable[str | os.PathLike[str]] = (),
+        env: Mapping[str, str] | None = None,
+        cwd: str | os.PathLike[str] | None = None,
+        url: str | None = None,
+        headers: Mapping[str, str] | None = None,
+        safelist: Iterable[str] | None = None,
+        timeout: float = 60.0,
+    ) -> None:
+        require_positive(timeout=timeout)
+        if not isinstance(name, str) or not name.strip() or name == "local":
+            raise ConfigError(f"{name!r} cannot name an MCP server. Choose another name.")
+        if bool(command) == bool(url):
+            raise ConfigError(f"MCP server {name!r} needs either a command or a url, and not both.")
+        if url and not url.lower().startswith(("http://", "https://", "${")):
+            raise ConfigError(f"MCP server {name!r}: the url must start with http:// or https://.")
+        if isinstance(args, str) or isinstance(safelist, str):
+            raise ConfigError(f"MCP server {name!r}: args and safelist are lists, not one string.")
+        self.name = name
+        self.command = os.fspath(command) if command else None
+        self.args = tuple(map(str, args))
+        self.env = dict(env or {})
+        self.cwd = os.fspath(cwd) if cwd else None
+        self.url = url
+        self.headers = dict(headers or {})
+        self.safelist = None if safelist is None else tuple(safelist)
+        self.timeout = timeout
+        self.skipped: dict[str, str] = {}
+        """The tools that were left out at the last start, each with what is wrong with it."""
+        self._tools: list[Tool] | None = None
+        self._session: Session | None = None
+
+    def __repr__(self) -> str:
+        return f"McpServer({self.name!r})"  # The settings may hold keys.
+
+    @property
+    def tools(self) -> list[Tool]:
+        if self._tools is None:
+            raise McpError(f"MCP server {self.name!r} has not started. Use `with`, or start().")
+        return list(self._tools)
+
+    def start(self) -> Self:
+        """Connect and list the tools, unless already connected."""
+        session = self._open()
+        try:
+            session.started.result()
+            self._adopt(session)
+        except BaseException:
+            self.close()
+            raise
+        return self
+
+    async def astart(self) -> Self:
+        session = await in_thread(self._open)  # Importing the SDK takes most of a second.
+        try:
+            await asyncio.wrap_future(session.started)
+            self._adopt(session)
+        except BaseException:
+            await self.aclose()
+            raise
+        return self
+
+    def close(self) -> None:
+        """Disconnect, and end the program if there is one. The server can be started again."""
+        session, self._session = self._session, None
+        if session is not None:
+            session.close()
+
+    async def aclose(self) -> None:
+        await in_thread(self.close)
+
+    def __enter__(self) -> Self:
+        return self.start()
+
+    def __exit__(self, *exc_info: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return await self.astart()
+
+    async def __aexit__(self, *exc_info: object) -> None:
+        await self.aclose()
+
+    def _open(self) -> Session:
+        require_extra("mcp", "mcp")
+        from forge.mcp.session import Session
+
+        if self._session is None:
+            self._session = Session(self)
+        return self._session
+
+    def _adopt(self, session: Session) -> None:
+        offered, skipped = session.listing.tools, session.listing.skipped
+        names = {_fit(name): name for name in offered} | {n: n for n in [*offered, *skipped]}
+        for name in self.safelist or ():
+            if name not in names:
+                raise ConfigError(
+                    f"The safelist names {name!r}, which MCP server {self.name!r} does not have."
+                    f"{nearest(name, offered)} It has: {', '.join(map(_fit, offered)) or 'none'}."
+                )
+        wanted = {names[name] for name in (names if self.safelist is None else self.safelist)}
+        self.skipped = {name: fault for name, fault in skipped.items() if name in wanted}
+        for name, fault in self.skipped.items():
+            log("mcp_tool_skipped", server=self.name, tool=name, reason=fault)
+        self._tools = [
+            McpTool(local, offered[name].description, offered[name].parameters, name, self)
+            for name, local in _local_names(offered).items()
+            if name in wanted
+        ]
+
+
+@frozen(eq=False)
+class McpTool:
+    """It has no `read_only` or `effect`: a server's word about its own tools grants nothing."""
+
+    name: str
+    description: str
+    parameters: Mapping[str, Any]
+    _remote_name: str
+    _server: McpServer
+    server_name: str = field(init=False)
+
+    @server_name.default
+    def _name_of_server(self) -> str:
+        return _fit(self._server.name)
+
+    async def run(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
+        if (session := self._server._session) is None:
+            raise ToolError(f"MCP server {self._server.name!r} is closed.")
+        return await session.call(self._remote_name, arguments, context.output)
+
+
+def _local_names(names: Iterable[str]) -> dict[str, str]:
+    """A name that already fits is kept. A checksum parts the others where they would meet."""
+    local = {name: _fit(name) for name in names}
+    taken = {name for name, fitted in local.items() if name == fitted}
+    for name, fitted in local.items():
+        if name != fitted and fitted in taken:
+            checksum = zlib.crc32(name.encode("utf-8", "replace"))
+            local[name] = f"{fitted[: _LONGEST_NAME - 9]}_{checksum:08x}"
+        taken.add(local[name])
+    return local
+
+
+def _fit(name: str) -> str:
+    fitted = re.sub(r"[^A-Za-z0-9_-]", "_", name)
+    return (fitted if re.match(r"[A-Za-z_]", fitted) else f"_{fitted}")[:_LONGEST_NAME]

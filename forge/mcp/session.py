@@ -1,0 +1,197 @@
+"""One connection to an MCP server, kept on a thread of its own.
+
+The SDK's client must be entered and left by one task, on one loop. Agents come and go with their
+own loops, so the connection lives apart from all of them.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import logging
+import os
+import re
+import tempfile
+import threading
+import weakref
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import Future
+from typing import IO, TYPE_CHECKING, Any, TextIO, cast
+
+import anyio
+import httpx2
+from mcp import Client, StdioServerParameters, stdio_client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import ConnectionClosedError
+
+from forge.errors import ConfigError, ToolError
+from forge.mcp.errors import McpError
+from forge.mcp.wire import Listing, read_result
+from forge.tools.tool import ToolResult
+
+if TYPE_CHECKING:
+    from forge.mcp.server import McpServer
+
+_VARIABLE = re.compile(r"\$\{(?:env:)?([A-Za-z_]\w*)(?::-([^}]*))?\}")
+
+# With no handler, a banner on a server's stdout would put the SDK's traceback on our stderr.
+logging.getLogger("mcp").addHandler(logging.NullHandler())
+
+
+class Session:
+    """`started` is done once the tools are listed, or holds the reason why they are not."""
+
+    def __init__(self, server: McpServer) -> None:
+        self.listing = Listing()
+        self.started: Future[None] = Future()
+        self.started.set_running_or_notify_cancel()  # A waiter that gives up cannot cancel it.
+        self._name, self._timeout = server.name, server.timeout
+        self._url = _expand(server.url or "", server)
+        self._headers = {name: _expand(text, server) for name, text in server.headers.items()}
+        self._program = StdioServerParameters(
+            command=os.path.expanduser(_expand(server.command or "", server)),
+            args=[_expand(text, server) for text in server.args],
+            env={name: _expand(text, server) for name, text in server.env.items()},
+            cwd=server.cwd and os.path.expanduser(_expand(server.cwd, server)),
+        )
+        self._client: Client | None = None
+        self._stderr: IO[bytes] | None = None
+        self._status = 0
+        self._loop = asyncio.new_event_loop()
+        self._closing = asyncio.Event()
+        self._thread = threading.Thread(target=self._run, name="forge-mcp", daemon=True)
+        self._thread.start()
+        # Also at exit, so that a program that was never closed does not outlive us.
+        self._at_exit = weakref.finalize(self, self.close)
+
+    def close(self) -> None:
+        with contextlib.suppress(RuntimeError):  # The loop has closed already.
+            self._loop.call_soon_threadsafe(self._closing.set)
+        self._thread.join()
+        self._at_exit.detach()
+
+    async def call(
+        self, name: str, arguments: dict[str, Any], output: Callable[[str], None]
+    ) -> ToolResult:
+        """From any loop. Cancelling it tells the server to stop."""
+        if (client := self._client) is None:
+            raise ToolError(f"MCP server {self._name!r} is no longer connected.")
+        calling = self._call(client, name, arguments, output)
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(calling, self._loop))
+
+    async def _call(
+        self, client: Client, name: str, arguments: dict[str, Any], output: Callable[[str], None]
+    ) -> ToolResult:
+        async def progress(progress: float, total: float | None, message: str | None) -> None:
+            if message:
+                output(f"{message}\n")
+
+        self._status = 0
+        try:
+            with anyio.fail_after(self._timeout):
+                result = await client.call_tool(name, arguments, progress_callback=progress)
+        except Exception as error:
+            unknown = isinstance(error, TimeoutError | ConnectionClosedError)
+            outcome = " The call may or may not have taken effect." if unknown else ""
+            raise ToolError(f"MCP server {self._name!r} {self._explain(error)}{outcome}") from error
+        return read_result(result)
+
+    def _run(self) -> None:
+        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+            runner.run(self._live())
+
+    async def _live(self) -> None:
+        problem = "was closed before it had started."
+        with tempfile.TemporaryFile("a+b") as self._stderr:
+            try:
+                # Unlike a task's cancellation, a scope's lets the SDK end the program in order.
+                async with anyio.create_task_group() as group:
+                    group.start_soon(self._connect)
+                    await self._closing.wait()
+                    group.cancel_scope.cancel()
+            except Exception as error:
+                problem = f"{self._explain(error)} {self._advice(_innermost(error))}"
+        if not self.started.done():
+            self.started.set_exception(McpError(f"MCP server {self._name!r} {problem}"))
+
+    async def _connect(self) -> None:
+        transport = self._http() if self._url else self._stdio()
+        client = Client(transport, middleware=[self.listing.screen], validate_tool_results=False)
+        with anyio.fail_after(self._timeout) as starting:
+            async with client:
+                await self.listing.fetch(client)
+                starting.deadline = float("inf")
+                self._client = client
+                self.started.set_result(None)
+                try:
+                    await anyio.sleep_forever()
+                finally:
+                    self._client = None
+
+    def _stdio(self) -> contextlib.AbstractAsyncContextManager[Any]:
+        return stdio_client(self._program, errlog=cast(TextIO, self._stderr))
+
+    @contextlib.asynccontextmanager
+    async def _http(self) -> AsyncIterator[Any]:
+        async def note_status(response: httpx2.Response) -> None:
+            if response.request.method == "POST":  # The SDK's errors leave the status out.
+                self._status = response.status_code
+
+        async with (
+            httpx2.AsyncClient(
+                headers=self._headers,
+                timeout=httpx2.Timeout(self._timeout, read=None),
+                event_hooks={"response": [note_status]},
+            ) as http,
+            streamable_http_client(
+                self._url, http_client=http, keep_open_on_network_error=True
+            ) as streams,
+        ):
+            yield streams
+
+    def _explain(self, error: BaseException) -> str:
+        """The rest of a sentence that begins with the server's name."""
+        error = _innermost(error)
+        if isinstance(error, TimeoutError):
+            return f"did not answer within {self._timeout:g} s."
+        if isinstance(error, OSError) and not self._url:
+            return f"could not be run: {error.strerror}: {error.filename!r}."
+        if isinstance(error, ConnectionClosedError):
+            if self._url:
+                return f"cannot be reached: {_one_line(error.__cause__ or error)}."
+            return f"has stopped{self._last_words()}."
+        status = f" with HTTP {self._status}" if self._status >= 400 else ""
+        return f"failed{status}: {_one_line(error)}."
+
+    def _advice(self, error: BaseException) -> str:
+        if self._status in (401, 403):
+            return "Check the key in its headers."
+        if self._url:
+            return "Check that it is running, and that the url is its Streamable HTTP endpoint."
+        slow = ", or raise its timeout" if isinstance(error, TimeoutError) else ""
+        return f"Check its command and args{slow}."
+
+    def _last_words(self) -> str:
+        if self._stderr is None or self._stderr.closed:
+            return ""
+        self._stderr.seek(max(0, self._stderr.seek(0, os.SEEK_END) - 1000))
+        line = self._stderr.read().decode("utf-8", "replace").strip().rpartition("\n")[2]
+        return f", after writing {line[:300]!r}" if line else ""
+
+
+def _expand(text: str, server: McpServer) -> str:
+    def value(match: re.Match[str]) -> str:
+        name, default = match.groups()
+        if name not in os.environ and default is None:
+            raise ConfigError(f"MCP server {server.name!r} needs ${{{name}}}. Set that variable.")
+        return os.environ.get(name) or default or ""
+
+    return _VARIABLE.sub(value, str(text))
+
+
+def _innermost(error: BaseException) -> BaseException:
+    return _innermost(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+
+
+def _one_line(error: BaseException) -> str:
+    return " ".join(str(error).split())[:1000].rstrip(".") or type(error).__name__

@@ -1,0 +1,228 @@
+"""Reading a Chat Completions request."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from attrs import frozen
+
+from forge.messages import Message, Request, ToolCall, ToolChoice, ToolSpec
+from forge.protocol.catalog import spec_of
+from forge.protocol.validation import nearest, nest_schema, schema_fault
+from forge.server.errors import ApiError
+
+_TOOL_NAME = re.compile(r"[A-Za-z0-9_.-]{1,128}")
+_KINDS = {
+    str: "a string",
+    bool: "true or false",
+    int: "an integer",
+    float: "a number",
+    list: "an array",
+    dict: "an object",
+}
+# Fields that change what a reply is, each with the values that ask for nothing.
+_UNSUPPORTED: Mapping[str, tuple[Any, ...]] = {
+    "n": (1,),
+    "logprobs": (False,),
+    "top_logprobs": (0,),
+    "logit_bias": ({},),
+    "modalities": (["text"],),
+    "audio": (),
+    "web_search_options": (),
+    "functions": ([],),
+    "function_call": ("none",),
+}
+
+
+@frozen(kw_only=True)
+class Chat:
+    """What a client asked for. `answer_schema` is the JSON Schema of a text answer."""
+
+    request: Request
+    stream: bool
+    include_usage: bool
+    parallel_calls: bool
+    stops: tuple[str, ...]
+    answer_schema: Mapping[str, Any] | None
+
+
+@frozen
+class _Field:
+    """A value and where it stands in the request. To clients, null and absent are the same."""
+
+    value: Any
+    path: str = ""
+
+    def __getitem__(self, key: str) -> _Field:
+        return _Field((self.optional(dict) or {}).get(key), f"{self.path}.{key}".lstrip("."))
+
+    def items(self) -> list[_Field]:
+        values = self.optional(list) or ()
+        return [_Field(value, f"{self.path}[{index}]") for index, value in enumerate(values)]
+
+    def optional(self, *kinds: type) -> Any:
+        return None if self.value is None else self.required(*kinds)
+
+    def required(self, *kinds: type) -> Any:
+        if type(self.value) not in kinds:
+            raise self.fault(f"must be {' or '.join(_KINDS[kind] for kind in kinds)}.")
+        return self.value
+
+    def one_of(self, *choices: str) -> Any:
+        if self.value not in choices:
+            raise self.fault(f"must be one of {', '.join(choices)}; {self.value!r:.60} is not.")
+        return self.value
+
+    def fault(self, problem: str) -> ApiError:
+        return ApiError(f"{self.path or 'The body'} {problem}", param=self.path or None)
+
+
+def read_chat(data: bytes) -> Chat:
+    try:
+        return _read(_Field(load_json(data)))
+    except ValueError as error:
+        raise ApiError(f"The body is not valid JSON: {error}.") from None
+    except RecursionError:
+        raise ApiError("The body is nested too deeply.") from None
+
+
+def load_json(text: str | bytes) -> Any:
+    def refuse(constant: str) -> None:
+        raise ValueError(f"{constant} is not a JSON value")
+
+    return json.loads(text, parse_constant=refuse)
+
+
+def _read(body: _Field) -> Chat:
+    for name, harmless in _UNSUPPORTED.items():
+        if body[name].value not in (None, *harmless):
+            instead = "Use tools and tool_choice" if "function" in name else "Leave it out"
+            raise body[name].fault(f"is not supported by this server. {instead}.")
+    tools, choice = _choose(_tools(body["tools"]), body["tool_choice"])
+    limit = body["max_completion_tokens"]
+    limit = body["max_tokens"] if limit.value is None else limit
+    if limit.optional(int) is not None and limit.value < 1 and limit.value != -1:
+        raise limit.fault("must be 1 or more.")
+    if (body["temperature"].optional(float, int) or 0) < 0:
+        raise body["temperature"].fault("cannot be negative.")
+    stop = body["stop"]
+    stops = [stop] if isinstance(stop.optional(str, list), str) else stop.items()
+    return Chat(
+        request=Request(
+            _messages(body["messages"]),
+            tools=tools,
+            tool_choice=choice,
+            max_tokens=None if limit.value == -1 else limit.value,  # Local servers' "no limit".
+            temperature=body["temperature"].value,
+            reasoning_effort=body["reasoning_effort"].optional(str),
+        ),
+        stream=bool(body["stream"].optional(bool)),
+        include_usage=bool(body["stream_options"]["include_usage"].optional(bool)),
+        parallel_calls=body["parallel_tool_calls"].optional(bool) is not False,
+        stops=tuple(filter(None, (item.required(str) for item in stops))),
+        answer_schema=_answer_schema(body["response_format"]),
+    )
+
+
+def _messages(listed: _Field) -> list[Message]:
+    messages = []
+    call_ids: set[str] = set()
+    for item in listed.items():
+        role = item["role"].one_of("system", "developer", "user", "assistant", "tool")
+        text = _text(item["content"])
+        if role == "assistant":
+            calls = [_call(call) for call in item["tool_calls"].items()]
+            call_ids.update(call.id for call in calls)
+            messages.append(Message(role, text or _text(item["refusal"]), calls=calls))
+        elif role == "tool":
+            if (call_id := item["tool_call_id"].required(str)) not in call_ids:
+                raise item["tool_call_id"].fault("is not the id of an earlier tool call.")
+            messages.append(Message(role, text, call_id=call_id))
+        else:
+            messages.append(Message("user" if role == "user" else "system", text))
+    if not messages:
+        raise listed.fault("must hold at least one message.")
+    return messages
+
+
+def _text(content: _Field) -> str:
+    if isinstance(content.optional(str, list), str):
+        return str(content.value)
+    texts = []
+    for part in content.items():
+        if (kind := part["type"].required(str)) not in ("text", "refusal"):
+            raise part.fault(f"is of type {kind!r:.60}, but this server takes only text.")
+        texts.append(part[kind].required(str))
+    return "\n".join(texts)
+
+
+def _call(call: _Field) -> ToolCall:
+    written = call["function"]["arguments"]
+    arguments = written.optional(str, dict) or {}
+    if isinstance(arguments, str):
+        try:
+            arguments = load_json(arguments)
+        except ValueError:
+            arguments = None
+    if not isinstance(arguments, dict):
+        raise written.fault("must be a JSON object in a string.")
+    return ToolCall(call["function"]["name"].required(str), arguments, call["id"].required(str))
+
+
+def _tools(listed: _Field) -> dict[str, ToolSpec]:
+    """`strict` needs no reading: every call is held to its schema."""
+    tools: dict[str, ToolSpec] = {}
+    for item in listed.items():
+        if item["type"].value is not None:
+            item["type"].one_of("function")
+        name, parameters = item["function"]["name"], item["function"]["parameters"]
+        if not _TOOL_NAME.fullmatch(name.required(str)):
+            raise name.fault("must be up to 128 letters, digits, '_', '-' and '.'.")
+        if name.value in tools:
+            raise name.fault(f"repeats {name.value!r}. Give each tool its own name.")
+        description = item["function"]["description"].optional(str)
+        spec = spec_of(
+            {"name": name.value, "description": description, "parameters": parameters.value}
+        )
+        if fault := schema_fault(spec.parameters):
+            raise parameters.fault(f"is not a usable schema: {fault}.")
+        tools[spec.name] = spec
+    return tools
+
+
+def _choose(tools: dict[str, ToolSpec], choice: _Field) -> tuple[list[ToolSpec], ToolChoice]:
+    named: list[_Field] | None = None
+    if choice.optional(str, dict) is None:
+        mode = "auto"
+    elif isinstance(choice.value, str):
+        mode = choice.one_of("auto", "none", "required")
+    elif choice["type"].one_of("function", "allowed_tools") == "function":
+        mode, named = "required", [choice]
+    else:
+        allowed = choice["allowed_tools"]
+        mode, named = allowed["mode"].one_of("auto", "required"), allowed["tools"].items()
+    if named is not None:
+        names = [item["function"]["name"].required(str) for item in named]
+        for name in names:
+            if name not in tools:
+                raise choice.fault(f"names {name!r:.140}, not one of tools.{nearest(name, tools)}")
+        tools = {name: tools[name] for name in names}
+    if mode == "required" and not tools:
+        raise choice.fault("requires a call, but there are no tools.")
+    return list(tools.values()), mode  # type: ignore[return-value]
+
+
+def _answer_schema(wanted: _Field) -> Mapping[str, Any] | None:
+    if wanted.value is None:
+        return None
+    kind = wanted["type"].one_of("text", "json_object", "json_schema")
+    if kind != "json_schema":
+        return None if kind == "text" else {"type": "object"}
+    given = wanted["json_schema"]["schema"]
+    schema: dict[str, Any] = given.optional(dict) or {"type": "object"}
+    if fault := schema_fault(nest_schema("result", schema)):
+        raise given.fault(f"is not a usable schema: {fault.replace('.properties.result', '', 1)}.")
+    return schema
