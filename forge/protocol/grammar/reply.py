@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 
+from forge.messages import LOOP_BREAKING
 from forge.protocol.grammar.elements import arguments_element, has_tags
 from forge.protocol.grammar.literals import COLON, COMMA, Literals
 from forge.protocol.grammar.patterns import (
@@ -33,15 +34,21 @@ _PROSE = series(_NO_CALL, many("`<tool>`", _NO_CALL))
 
 def reply_pattern(tools: Mapping[str, Schema], style: Style, allow_text: bool) -> Rule:
     """`tools` holds the loosened schema of each tool's arguments, by the tool's name."""
-    call = Rule("call", series("<tool>", SPACE, _any_call(tools, style), SPACE, "</tool>", SPACE))
+    ordinary = _any_call({n: s for n, s in tools.items() if n not in LOOP_BREAKING}, style)
+    last = _any_call({n: s for n, s in tools.items() if n in LOOP_BREAKING}, style)
+    # Nothing follows a call that ends the turn, or a small model would write it again and again.
+    several = ordinary and series(Repeat(ordinary, 1), optional(last))
+    calls = choice(*filter(None, (several, last)))
     if allow_text:
-        rest = series(_PROSE, many(call))
+        rest = series(_PROSE, optional(calls))
     else:
-        rest = series(series(_THOUGHT, SPACE) if style.thought else "", Repeat(call, 1))
+        rest = series(series(_THOUGHT, SPACE) if style.thought else "", calls)
     return Rule("reply", series(SPACE, optional(_THINKING, SPACE), rest))
 
 
 def _any_call(tools: Mapping[str, Schema], style: Style) -> Pattern:
+    if not tools:
+        return ""
     # What all tools begin with is written once, so that llama.cpp follows one path through it.
     strict, lenient = Literals(python=False), Literals(python=True)
     as_xml, as_json = [], []
@@ -55,4 +62,4 @@ def _any_call(tools: Mapping[str, Schema], style: Style) -> Pattern:
     forms = [series("<tool_name>", choice(*as_xml))] if as_xml else []
     if as_json:
         forms.append(series("{", SPACE, '"tool_name"', COLON, choice(*as_json), SPACE, "}"))
-    return choice(*forms)
+    return Rule("call", series("<tool>", SPACE, choice(*forms), SPACE, "</tool>", SPACE))

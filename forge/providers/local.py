@@ -1,0 +1,204 @@
+"""A model that runs in this process, on mistral.rs."""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from forge.errors import (
+    ConfigError,
+    ConstraintError,
+    ContextOverflowError,
+    ProviderError,
+    require_positive,
+)
+from forge.extras import require_extra
+from forge.messages import DEFAULT_WINDOW, Chunk, ModelInfo, Request, Usage
+from forge.providers.weights.preparing import prepare
+from forge.threads import in_thread
+
+if TYPE_CHECKING:
+    from mistralrs import ChatCompletionRequest, Runner
+
+DEFAULT = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+
+# Each holds a whole conversation's attention cache, which can be larger than the weights.
+_PREFIXES_KEPT = 2
+
+
+class LocalProvider:
+    """`model` is a Hugging Face id, a folder of safetensors or a `.gguf` file. It loads on first use.
+
+    `options` are further fields of mistral.rs's chat request. `progress` is given each line about
+    downloading and loading, which otherwise goes to stderr.
+    """
+
+    def __init__(
+        self,
+        model: str | os.PathLike[str] = DEFAULT,
+        *,
+        context_window: int | None = None,
+        temperature: float | None = None,
+        top_p: float | None = None,
+        seed: int | None = None,
+        max_tokens: int | None = None,
+        reasoning_effort: str | None = None,
+        options: Mapping[str, Any] | None = None,
+        progress: Callable[[str], object] | None = None,
+    ) -> None:
+        require_extra("local", "mistralrs", "huggingface_hub", "psutil")
+        require_positive(context_window=context_window, max_tokens=max_tokens, top_p=top_p)
+        self.model = os.fspath(model) or DEFAULT
+        self._context_window = context_window
+        self._temperature = temperature
+        self._top_p = top_p
+        self._seed = seed
+        self._max_tokens = max_tokens
+        self._reasoning_effort = reasoning_effort
+        self._options = dict(options or {})
+        self._progress = progress or _to_stderr
+        self._runner: Runner | None = None
+        self._loading = threading.Lock()
+
+    async def describe(self) -> ModelInfo:
+        longest = (await self._engine()).max_sequence_length() or DEFAULT_WINDOW
+        return ModelInfo(
+            name=self.model,
+            provider="local",
+            context_window=min(self._context_window or DEFAULT_WINDOW, longest),
+            max_output_tokens=self._max_tokens,
+            constraint="lark",
+        )
+
+    async def stream(self, request: Request) -> AsyncIterator[Chunk]:
+        if request.tools:
+            raise ConfigError('A local: model has no native tool calls. Use protocol="auto".')
+        runner = await self._engine()
+        asked = self._encode(request)
+        pieces: Iterator[Any] | None = None
+        try:
+            pieces = await in_thread(runner.send_chat_completion_request, asked)
+            while piece := await in_thread(next, pieces, None):
+                chunk = _decode(piece)
+                yield chunk
+                if chunk.finish_reason:
+                    return
+        except (ValueError, RuntimeError) as error:
+            raise self._failure(error, runner) from None
+        finally:
+            del pieces  # The engine generates until this is dropped, and a traceback would keep it.
+        raise ProviderError(f"{self.model} stopped before the end of its reply.", retryable=True)
+
+    async def aclose(self) -> None:
+        """Free the model's memory. It loads again if it is used again."""
+        self._runner = None
+
+    async def _engine(self) -> Runner:
+        return self._runner or await in_thread(
+            self._load, await prepare(self.model, self._progress)
+        )
+
+    def _load(self, weights: Path) -> Runner:
+        with self._loading:
+            if self._runner is None:
+                self._progress(f"Loading {self.model}")
+                self._runner = _start_engine(weights, self._seed)
+            return self._runner
+
+    def _encode(self, request: Request) -> ChatCompletionRequest:
+        from mistralrs import ChatCompletionRequest
+
+        effort = request.reasoning_effort or self._reasoning_effort
+        limits = filter(None, (request.max_tokens, self._max_tokens))
+        fields: dict[str, Any] = {
+            "temperature": self._temperature,
+            "top_p": self._top_p,
+            # Thinking takes minutes on a processor, so it is off unless asked for.
+            **({"reasoning_effort": effort} if effort else {"enable_thinking": False}),
+            **self._options,
+            "max_tokens": min(limits, default=self._options.get("max_tokens")),
+            "messages": [{"role": m.role, "content": _utf8(m.content)} for m in request.messages],
+            "stream": True,
+        }
+        if request.temperature is not None:
+            fields["temperature"] = request.temperature
+        if request.constraint:
+            fields |= {"grammar": request.constraint, "grammar_type": "lark"}
+        try:
+            return ChatCompletionRequest(model="default", **fields)
+        except (TypeError, ValueError, OverflowError) as error:
+            raise ConfigError(f"mistral.rs refused a setting: {_first_line(error)}") from None
+
+    def _failure(self, error: Exception, runner: Runner) -> ProviderError:
+        reason = _first_line(error)
+        if "sequence length" in reason:
+            return ContextOverflowError(
+                f"The prompt does not fit the {runner.max_sequence_length()} tokens that "
+                f"{self.model} can read. Shorten it, or use a model with a larger window.",
+                retryable=False,
+            )
+        if "grammar" in reason.lower():
+            return ConstraintError(f"mistral.rs refused the grammar: {reason}", retryable=False)
+        return ProviderError(f"{self.model} failed: {reason}", retryable=False)
+
+
+def _start_engine(weights: Path, seed: int | None) -> Runner:
+    # The engine reads its log level once, on import. Commands that tools run must not inherit it.
+    silenced = "RUST_LOG" not in os.environ
+    os.environ.setdefault("RUST_LOG", "off")
+    try:
+        from mistralrs import Runner, Which
+    finally:
+        if silenced:
+            os.environ.pop("RUST_LOG", None)
+
+    which: Any
+    if weights.is_file():
+        tokenizer = weights.with_name("tokenizer.json")
+        which = Which.GGUF(
+            quantized_model_id=str(weights.parent),
+            quantized_filename=weights.name,
+            tokenizer_json=str(tokenizer) if tokenizer.is_file() else None,
+        )
+        advice = "Check that the file is whole, or put the model's tokenizer.json beside it."
+    else:
+        shards = sorted(shard.name for shard in weights.glob("*.uqff"))
+        which = Which.Plain(model_id=str(weights), from_uqff=shards)
+        advice = "Delete that folder to have it made again."
+    try:
+        return Runner(which=which, prefix_cache_n=_PREFIXES_KEPT, token_source="none", seed=seed)
+    except BaseException as error:  # A panic in Rust is not an `Exception`.
+        raise ProviderError(
+            f"Cannot load {weights} ({_first_line(error)}). {advice}", retryable=False
+        ) from None
+
+
+def _decode(piece: Any) -> Chunk:
+    choice, counts, usage = piece.choices[0], piece.usage, None
+    if counts:
+        details = counts.prompt_tokens_details
+        cached = details.cached_tokens if details else 0
+        usage = Usage(counts.prompt_tokens, cached, counts.completion_tokens)
+    return Chunk(
+        choice.delta.content or "",
+        reasoning=choice.delta.reasoning_content or "",
+        usage=usage,
+        finish_reason=choice.finish_reason,
+    )
+
+
+def _utf8(text: str) -> str:
+    """Without the lone surrogates that an undecodable file name brings, which Rust refuses."""
+    return text.encode("utf-8", "replace").decode("utf-8")
+
+
+def _first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0][:300]
+
+
+def _to_stderr(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)

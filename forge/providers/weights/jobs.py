@@ -1,0 +1,37 @@
+"""The slow steps of a first run, as a script: `python jobs.py NAME ARGUMENT...`.
+
+They get a process of their own because neither can be interrupted on a thread, and because
+quantising holds the GIL throughout and keeps gigabytes afterwards. The last line on stderr says
+why one failed.
+"""
+
+import shutil
+import signal
+import sys
+from pathlib import Path
+
+
+def download(repository: str, *files: str) -> None:
+    from huggingface_hub import hf_hub_download
+
+    for name in files:
+        hf_hub_download(repository, name)
+
+
+def quantise(source: str, target: str) -> None:
+    from mistralrs import ModelDType, Runner, Which
+
+    # Left to choose, the engine widens the weights to 32 bits first, at half again the memory.
+    output = str(Path(target, "model.uqff"))
+    model = Which.Plain(model_id=source, write_uqff=output, dtype=ModelDType.BF16)
+    Runner(which=model, in_situ_quant="Q4K", token_source="none")
+    for template in Path(source).glob("chat_template.*"):
+        shutil.copyfile(template, Path(target, template.name))
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's handler would wait for the engine.
+    try:
+        {"download": download, "quantise": quantise}[sys.argv[1]](*sys.argv[2:])
+    except Exception as error:
+        sys.exit(" ".join(str(error).split()) or type(error).__name__)

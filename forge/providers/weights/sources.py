@@ -1,0 +1,134 @@
+"""Which files make up a model, and whether they are here yet."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from attrs import frozen
+
+from forge.errors import AuthenticationError, ModelNotFoundError, ProviderError
+
+_HUB_ID = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:/(.+\.gguf))?", re.ASCII)
+_SETTINGS = (".json", ".jinja")
+_INDEX = "model.safetensors.index.json"
+_TIMEOUT = 20
+
+
+@frozen
+class Download:
+    """Files of a hub repository, by name, with their sizes in bytes."""
+
+    repository: str
+    files: Mapping[str, int]
+
+    @property
+    def size(self) -> int:
+        return sum(self.files.values())
+
+    @property
+    def cache(self) -> Path:
+        from huggingface_hub.constants import HF_HUB_CACHE
+
+        return Path(HF_HUB_CACHE, f"models--{self.repository.replace('/', '--')}")
+
+
+def on_disk(model: str) -> Path | None:
+    """The folder or GGUF file that `model` names, or None if it is a hub id."""
+    path = Path(model).expanduser()
+    if is_gguf(model) and path.is_file():
+        return path.absolute()
+    if (path / "config.json").is_file() and weight_files(path):
+        return path.absolute()
+    if _HUB_ID.fullmatch(model):
+        return None
+    if path.exists():
+        raise ModelNotFoundError(
+            f"{model} is not a model. Name a .gguf file, or a folder that holds config.json, "
+            "tokenizer.json and .safetensors files."
+        )
+    raise ModelNotFoundError(
+        f"There is no file or folder {model!r}, and it is not a hub id such as "
+        "HuggingFaceTB/SmolLM2-1.7B-Instruct."
+    )
+
+
+def is_gguf(model: str) -> bool:
+    return model.lower().endswith(".gguf")
+
+
+def weight_files(path: Path) -> list[Path]:
+    return [path] if path.is_file() else sorted(path.glob("*.safetensors"))
+
+
+def downloaded(model: str) -> Path | None:
+    """Where a hub model is in Hugging Face's cache, if all of it is. Needs no network."""
+    from huggingface_hub import try_to_load_from_cache
+
+    repository, file = _split(model)
+    found = try_to_load_from_cache(repository, file or "config.json")
+    if not isinstance(found, str):
+        return None
+    if file:
+        return Path(found)
+    folder, weights = Path(found).parent, ["model.safetensors"]
+    if (folder / _INDEX).is_file():
+        weights = list(json.loads((folder / _INDEX).read_bytes())["weight_map"].values())
+    needed = {"tokenizer.json", "tokenizer_config.json", *weights}
+    return folder if all((folder / name).is_file() for name in needed) else None
+
+
+def look_up(model: str) -> Download:
+    """Ask the hub what there is to download."""
+    from huggingface_hub import HfApi, errors, get_hf_file_metadata, hf_hub_url
+
+    repository, file = _split(model)
+    try:
+        info = HfApi().model_info(repository, files_metadata=True, timeout=_TIMEOUT)
+        sizes = {sibling.rfilename: sibling.size for sibling in info.siblings or ()}
+        files = {}
+        for name in _wanted(model, file, sizes):
+            url = hf_hub_url(repository, name)
+            files[name] = sizes[name] or get_hf_file_metadata(url, timeout=_TIMEOUT).size or 0
+    except ModelNotFoundError:
+        raise
+    except errors.GatedRepoError:
+        raise AuthenticationError(
+            f"{repository} is gated. Accept its licence on the Hugging Face hub, and set HF_TOKEN."
+        ) from None
+    except Exception as error:  # Which HTTP client raises depends on huggingface_hub's version.
+        if getattr(getattr(error, "response", None), "status_code", None) in (401, 403, 404):
+            raise ModelNotFoundError(
+                f"There is no folder {repository}, and the Hugging Face hub does not serve such a "
+                "model. Check the name, or set HF_TOKEN if it is private."
+            ) from None
+        raise ProviderError(
+            f"Cannot reach the Hugging Face hub to download {model} ({type(error).__name__}). "
+            "Connect for the first run, or name a model folder or .gguf file.",
+            retryable=False,
+        ) from None
+    return Download(repository, files)
+
+
+def _wanted(model: str, file: str | None, names: Iterable[str]) -> list[str]:
+    names = sorted(names)
+    if file in names:
+        return [file]
+    top = [name for name in names if "/" not in name]
+    weights = [name for name in top if name.startswith("model") and name.endswith(".safetensors")]
+    if weights and not file:
+        # Weights come last, so that a model whose weights are here is whole.
+        return [name for name in top if name.endswith(_SETTINGS)] + weights
+    if ggufs := [name for name in names if is_gguf(name)]:
+        example = next((name for name in ggufs if "q4" in name.lower()), ggufs[0])
+        raise ModelNotFoundError(
+            f"Name one of the repository's files, as in local:{_split(model)[0]}/{example}"
+        )
+    raise ModelNotFoundError(f"{model} has no such weights. Name a model in safetensors or GGUF.")
+
+
+def _split(model: str) -> tuple[str, str | None]:
+    owner, name, *file = model.split("/", 2)
+    return f"{owner}/{name}", file[0] if file else None
