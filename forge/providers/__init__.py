@@ -9,24 +9,38 @@ from forge.providers.retry import Retry
 from forge.providers.scripted import ScriptedProvider
 
 if TYPE_CHECKING:
+    from forge.providers.anthropic import AnthropicProvider
     from forge.providers.compatible import OpenAICompatibleProvider
+    from forge.providers.google import GoogleProvider
     from forge.providers.local import LocalProvider
     from forge.providers.ollama import OllamaProvider
+    from forge.providers.openai import OpenAIProvider
+    from forge.providers.profiles import Profile, profile_for
 
 __all__ = [
+    "AnthropicProvider",
     "FunctionProvider",
+    "GoogleProvider",
     "LocalProvider",
     "OllamaProvider",
     "OpenAICompatibleProvider",
+    "OpenAIProvider",
+    "Profile",
     "Provider",
     "Retry",
     "ScriptedProvider",
     "create_provider",
+    "profile_for",
 ]
 
 __getattr__ = lazy(
     __name__,
+    AnthropicProvider="anthropic",
+    GoogleProvider="google",
     LocalProvider="local",
     OllamaProvider="ollama",
     OpenAICompatibleProvider="compatible",
+    OpenAIProvider="openai",
+    Profile="profiles",
+    profile_for="profiles",
 )

@@ -112,7 +112,8 @@ def _refuse(constant: str) -> NoReturn:
 
 def keepsake(model: str, text: str, calls: Sequence[ToolCall], parts: list[Json]) -> Json | None:
     """A reply in the vendor's own form, signatures included, as a message's `provider_data`."""
-    if any(call.error for call in calls):
+    # A mended id or name would no longer match its result.
+    if any(c.error or c.id != safe_id(c.id) or c.name != safe_name(c.name) for c in calls):
         return None
     return {"model": model, "seal": _seal(text, calls), "parts": parts}
 

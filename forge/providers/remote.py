@@ -25,12 +25,15 @@ from forge.providers.incoming import Incoming, StreamReader
 from forge.providers.wire import Json, Lines, ServerSentEvents, encode, merged, with_array
 
 if TYPE_CHECKING:
+    from forge.providers.profiles import Profile
     from forge.providers.transport import Client, Reply
 
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
 _DISCOVERY_SECONDS = 30.0
 _BUSY = (408, 429, 502, 503, 504, 529)
+# A signature also goes stale in ways that cannot be seen from here, such as a change of account.
+_STALE_SIGNATURE = r"signature|encrypted.content|different conversation"
 _KINDS: dict[str, tuple[Any, str]] = {
     "model": (str, "text"),
     "api_key": (str | None, "text"),
@@ -143,7 +146,11 @@ class RemoteProvider(ABC):
                 yield incoming.last_chunk()
                 return
             except Complaint as complaint:
-                if started or not self._refusals.learn(complaint, fields):
+                signed = any(message.provider_data for message in request.messages)
+                if signed and not started and complaint.says(_STALE_SIGNATURE):
+                    bare = [evolve(message, provider_data=None) for message in request.messages]
+                    request = evolve(request, messages=bare)
+                elif started or not self._refusals.learn(complaint, fields):
                     constrained = request.constraint is not None
                     raise self._advice.explain(complaint, constrained=constrained) from None
 
@@ -171,6 +178,18 @@ class RemoteProvider(ABC):
 
     def _extra_fields(self) -> Mapping[str, Any]:
         return self.options or {}
+
+    def _hosted_info(self, assumed: Profile, window: int = 0, output: int = 0) -> ModelInfo:
+        limits = (
+            self.max_tokens,
+            output or (None if self.max_tokens else assumed.max_output_tokens),
+        )
+        return ModelInfo(
+            name=self.model,
+            context_window=self.context_window or window or assumed.context_window,
+            max_output_tokens=min(filter(None, limits), default=None),
+            native_tools=assumed.native_tools,
+        )
 
     async def _ask(self, path: str, body: Json | None = None) -> Any:
         """The answer to a question about the model, or None from a server without that route."""

@@ -1,0 +1,234 @@
+"""Anthropic's Messages API."""
+
+from __future__ import annotations
+
+import re
+import zlib
+from collections.abc import Mapping
+from typing import ClassVar
+from urllib.parse import quote
+
+from forge.messages import Chunk, Message, ModelInfo, Request, ToolCall, Usage
+from forge.providers.failures import withheld
+from forge.providers.history import (
+    Exchange,
+    arrange,
+    keepsake,
+    kept_parts,
+    native_call,
+    safe_id,
+    safe_name,
+)
+from forge.providers.profiles import vendor_profile
+from forge.providers.remote import Call, RemoteProvider, Service
+from forge.providers.wire import Json, Memo, count, dig, encode, present, with_array
+
+_CACHE = {"type": "ephemeral"}
+_SMALLEST_BUDGET = 1024
+_BUDGETS = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16_384}
+_LARGEST_BUDGET = 32_000
+_THOUGHTS = ("thinking", "redacted_thinking")
+_CUT = ("max_tokens", "model_context_window_exceeded")
+_DELTA_FIELDS = {
+    "text_delta": "text",
+    "thinking_delta": "thinking",
+    "signature_delta": "signature",
+    "input_json_delta": "partial_json",
+}
+
+
+class AnthropicProvider(RemoteProvider):
+    """A Claude model. The key comes from ANTHROPIC_API_KEY."""
+
+    _service = Service(
+        prefix="anthropic",
+        title="Anthropic",
+        example="claude-sonnet-5-5",
+        url="https://api.anthropic.com",
+        url_variable="ANTHROPIC_BASE_URL",
+        key_variables=("ANTHROPIC_API_KEY",),
+        needs_key=True,
+    )
+    _optional: ClassVar[Mapping[str, str]] = {
+        "temperature": "temperature",
+        "top_p": "top_p",
+        "tool_choice": "tool_choice",
+        "thinking": "thinking",
+        "output_config": "effort|output_config",
+        "cache_control": "cache_control",
+    }
+
+    def __attrs_post_init__(self) -> None:
+        super().__attrs_post_init__()
+        self._encoded = Memo(_message)
+        self._results = Memo(_result)
+        self._api = self._address.path.removesuffix("/v1") + "/v1"
+        self._profile = vendor_profile("anthropic", self.model)
+        found = re.search(r"claude-(?:[a-z]+-)?(\d)(?:[-.](\d)(?!\d))?", self.model)
+        self._version = (int(found[1]), int(found[2] or 0)) if found else None
+
+    def _headers(self) -> dict[str, str]:
+        # The later version refuses `temperature` even for the models that take it.
+        return present(**{"anthropic-version": "2023-06-01", "x-api-key": self._key or None})
+
+    async def _discover(self) -> ModelInfo:
+        facts = await self._ask(f"{self._api}/models/{quote(self.model, safe='')}")
+        window, output = count(facts, "max_input_tokens"), count(facts, "max_tokens")
+        return self._hosted_info(self._profile, window, output)
+
+    def _prepare(self, request: Request, info: ModelInfo) -> Call:
+        system, exchanges = arrange(request.messages)
+        tools = [
+            {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
+            for tool in request.tools
+        ]
+        items, prefix, may_think = self._history(exchanges, zlib.crc32(encode(system, tools)))
+        thinking = self._thinking(request, may_think)
+        # A model that is not a Claude gets what was asked for, and may refuse it.
+        version, plain = self._version or (0, 0), "thinking" not in thinking
+        samples, forceable = plain and version < (4, 7), plain and version < (5, 1)
+        choice = {"none": "none", "required": "any" if forceable else None}.get(request.tool_choice)
+        fields = present(
+            model=self.model,
+            stream=True,
+            max_tokens=request.max_tokens,
+            # One marker outlasts pruning. The other moves with the end of the conversation.
+            system=[{"type": "text", "text": system, "cache_control": _CACHE}] if system else None,
+            cache_control=_CACHE,
+            tools=tools or None,
+            tool_choice={"type": choice} if tools and choice else None,
+            temperature=request.temperature if samples else None,
+            top_p=self.top_p if samples and request.temperature is None else None,
+            **thinking,
+        )
+        return Call(f"{self._api}/messages", fields, "messages", items, _Reader(self.model, prefix))
+
+    def _history(self, exchanges: list[Exchange], prefix: int) -> tuple[list[bytes], int, bool]:
+        """The messages, a checksum of all that is sent, and whether this turn began with a thought.
+
+        A signature is bound to everything before it. So a reply keeps the checksum of its request,
+        and its thoughts go back only while what precedes them is unchanged.
+        """
+        items: list[bytes] = []
+        may_think, opens_turn = True, True
+        for message, results in exchanges:
+            bound = message.provider_data is not None and dig(message.provider_data, "prefix")
+            item, has_thoughts = self._encoded(message, self.model if bound == prefix else None)
+            if message.role == "user":
+                may_think, opens_turn = True, True
+            elif opens_turn:
+                may_think, opens_turn = has_thoughts, False
+            items.append(item)
+            prefix = zlib.crc32(item, prefix)
+            if results:
+                blocks = map(self._results, results, (call.id for call in message.calls))
+                items.append(with_array({"role": "user"}, "content", blocks))
+                prefix = zlib.crc32(items[-1], prefix)
+        return items, prefix, may_think
+
+    def _thinking(self, request: Request, may_think: bool) -> Json:
+        effort = request.reasoning_effort
+        if effort is None or not self._profile.reasoning:
+            return {}
+        if self._version is None or self._version >= (4, 6):
+            level = {
+                "output_config": {"effort": "low" if effort in ("none", "minimal") else effort}
+            }
+            adaptive = {"thinking": {"type": "adaptive", "display": "summarized"}}
+            return level if effort == "none" else level | adaptive
+        budget = min(_BUDGETS.get(effort, _LARGEST_BUDGET), (request.max_tokens or 0) // 2)
+        # These models refuse to think in a tool loop whose opening thought has been dropped.
+        if effort == "none" or budget < _SMALLEST_BUDGET or not may_think:
+            return {}
+        return {"thinking": {"type": "enabled", "budget_tokens": budget}}
+
+
+def _message(message: Message, replay_for: str | None) -> tuple[bytes, bool]:
+    if replay_for and (kept := kept_parts(replay_for, message)):
+        return encode({"role": message.role, "content": kept}), True
+    blocks = [{"type": "text", "text": message.content}] if message.content.strip() else []
+    uses = [_tool_use(call) for call in message.calls]
+    return encode({"role": message.role, "content": [*blocks, *uses]}), False
+
+
+def _tool_use(call: ToolCall) -> Json:
+    named = {"type": "tool_use", "id": safe_id(call.id), "name": safe_name(call.name)}
+    return {**named, "input": call.arguments}
+
+
+def _result(result: Message, call_id: str) -> bytes:
+    block = {"type": "tool_result", "tool_use_id": safe_id(call_id), "is_error": result.is_error}
+    return encode({**block, "content": result.content if result.content.strip() else "(empty)"})
+
+
+class _Reader:
+    def __init__(self, model: str, prefix: int) -> None:
+        self.done = False
+        self._model = model
+        self._prefix = prefix
+        self._blocks: dict[int, tuple[Json, dict[str, list[str]]]] = {}
+        self._usage: Json = {}
+        self._stop_reason: str | None = None
+
+    def feed(self, event: Json) -> Chunk | None:
+        kind = event.get("type")
+        if kind == "content_block_delta":
+            if name := _DELTA_FIELDS.get(event["delta"]["type"]):
+                return self._extend(event["index"], {name: event["delta"][name]})
+        elif kind == "content_block_start":
+            block = event["content_block"]
+            self._blocks[event["index"]] = (block, {})
+            begun = {name: block[name] for name in ("text", "thinking") if block.get(name)}
+            return self._extend(event["index"], begun)
+        elif kind in ("message_start", "message_delta"):
+            self._usage |= present(**(event.get("message", event).get("usage") or {}))
+            self._stop_reason = dig(event, "delta", "stop_reason") or self._stop_reason
+        elif kind == "message_stop":
+            self.done = True
+        return None
+
+    def finish(self) -> Chunk | None:
+        reason = self._stop_reason
+        if not self.done or reason in (None, "schema_enforcement_failed"):
+            return None
+        if reason == "refusal":
+            raise withheld(reason)
+        blocks = [
+            block | {name: "".join(pieces) for name, pieces in grown.items()}
+            for block, grown in self._blocks.values()
+        ]
+        text, calls, parts = "", [], []
+        for block in blocks:
+            if block["type"] == "tool_use":
+                cut = reason in _CUT and block is blocks[-1]
+                arguments = block.get("partial_json") or block.get("input")
+                calls.append(native_call(block.get("name"), arguments, block.get("id"), cut=cut))
+                parts.append(_tool_use(calls[-1]))
+            elif block["type"] == "text":
+                text += block["text"]
+                parts += [{"type": "text", "text": block["text"]}] if block["text"].strip() else []
+            elif block["type"] in _THOUGHTS:
+                parts.append(block)
+        thoughts = [part for part in parts if part["type"] in _THOUGHTS]
+        signed = thoughts and all(part.get("signature") or part.get("data") for part in thoughts)
+        kept = keepsake(self._model, text, calls, parts) if signed else None
+        return Chunk(
+            calls=tuple(calls),
+            usage=self._total(),
+            finish_reason="length" if reason in _CUT else "stop",
+            provider_data=kept and {**kept, "prefix": self._prefix},
+        )
+
+    def _extend(self, index: int, pieces: dict[str, str]) -> Chunk:
+        for name, piece in pieces.items():
+            self._blocks[index][1].setdefault(name, []).append(piece)
+        return Chunk(pieces.get("text", ""), reasoning=pieces.get("thinking", ""))
+
+    def _total(self) -> Usage:
+        usage, cached = self._usage, count(self._usage, "cache_read_input_tokens")
+        return Usage(
+            count(usage, "input_tokens") + count(usage, "cache_creation_input_tokens") + cached,
+            cached,
+            count(usage, "output_tokens"),
+            count(usage, "output_tokens_details", "thinking_tokens"),
+        )

@@ -1,0 +1,174 @@
+"""The Gemini API's generateContent."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import ClassVar
+from urllib.parse import quote
+
+from forge.messages import Chunk, Message, ModelInfo, Request, ToolCall, Usage
+from forge.providers.failures import withheld
+from forge.providers.history import arrange, keepsake, kept_parts, native_call, safe_name
+from forge.providers.profiles import vendor_profile
+from forge.providers.remote import Call, RemoteProvider, Service
+from forge.providers.wire import Json, Memo, count, dig, encode, present, with_array
+
+# Gemini refuses a call without a signature, and takes this one for calls that it did not make.
+_UNSIGNED = "skip_thought_signature_validator"
+_MODES = {"required": "ANY", "none": "NONE"}
+_BUDGETS = {"none": 0, "minimal": 512, "low": 1024, "medium": 8192}
+_LARGEST_BUDGET = 24_576
+_LEVELS = {"none": "minimal", "max": "xhigh"}
+_CUT = ("MAX_TOKENS", "CONTINUATION")
+_BLOCKED = ("SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII")
+_BAD_CALL = ("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_CALLS")
+
+
+class GoogleProvider(RemoteProvider):
+    """A Gemini model. The key comes from GEMINI_API_KEY or GOOGLE_API_KEY."""
+
+    _service = Service(
+        prefix="google",
+        title="Gemini",
+        example="gemini-3.5-flash",
+        url="https://generativelanguage.googleapis.com",
+        url_variable="GOOGLE_GEMINI_BASE_URL",
+        key_variables=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+        needs_key=True,
+    )
+    _optional: ClassVar[Mapping[str, str]] = {
+        "generationConfig.thinkingConfig": "thinking",
+        "generationConfig.temperature": "temperature",
+        "generationConfig.topP": "top_?p",
+        "generationConfig.seed": "seed",
+    }
+
+    def __attrs_post_init__(self) -> None:
+        super().__attrs_post_init__()
+        self._encoded = Memo(_content)
+        self._responses = Memo(_response)
+        name, root = self.model.removeprefix("models/"), self._address.path
+        root += "" if root.rpartition("/")[2].startswith("v1") else "/v1beta"
+        self._path = f"{root}/models/{quote(name, safe='')}"
+        self._profile = vendor_profile("google", name)
+
+    def _headers(self) -> dict[str, str]:
+        return {"x-goog-api-key": self._key} if self._key else {}
+
+    async def _discover(self) -> ModelInfo:
+        facts = await self._ask(self._path)
+        window, output = count(facts, "inputTokenLimit"), count(facts, "outputTokenLimit")
+        return self._hosted_info(self._profile, window, output)
+
+    def _prepare(self, request: Request, info: ModelInfo) -> Call:
+        system, exchanges = arrange(request.messages)
+        items = []
+        for message, results in exchanges:
+            item, ids = self._encoded(message, self.model)
+            items.append(item)
+            if results:
+                parts = map(self._responses, results, (call.name for call in message.calls), ids)
+                items.append(with_array({"role": "user"}, "parts", parts))
+        functions = [
+            {"name": t.name, "description": t.description, "parametersJsonSchema": t.parameters}
+            for t in request.tools
+        ]
+        mode = _MODES.get(request.tool_choice) if functions else None
+        fields = present(
+            systemInstruction={"parts": [{"text": system}]} if system else None,
+            tools=[{"functionDeclarations": functions}] if functions else None,
+            toolConfig=mode and {"functionCallingConfig": {"mode": mode}},
+            generationConfig=present(
+                maxOutputTokens=request.max_tokens,
+                temperature=request.temperature,
+                topP=self.top_p,
+                seed=self.seed,
+                thinkingConfig=self._thinking(request.reasoning_effort),
+            ),
+        )
+        path = f"{self._path}:streamGenerateContent?alt=sse"
+        return Call(path, fields, "contents", items, _Reader(self.model))
+
+    def _thinking(self, effort: str | None) -> Json | None:
+        if effort is None or not self._profile.reasoning:
+            return None
+        config: Json = {"includeThoughts": effort != "none"}
+        if "-pro" in self.model and effort in ("none", "minimal"):  # These cannot think less.
+            effort = "low"
+        if "gemini-2" in self.model:
+            return config | {"thinkingBudget": _BUDGETS.get(effort, _LARGEST_BUDGET)}
+        return config | {"thinkingLevel": _LEVELS.get(effort, effort).upper()}
+
+
+def _content(message: Message, model: str) -> tuple[bytes, list[str | None]]:
+    """The encoded turn, and for each call the id that Gemini gave it, if any."""
+    if (parts := kept_parts(model, message)) is None:
+        parts = [{"text": message.content}] if message.content else []
+        for index, call in enumerate(message.calls):
+            function = {"name": safe_name(call.name), "args": call.arguments}
+            parts.append(
+                present(functionCall=function, thoughtSignature=None if index else _UNSIGNED)
+            )
+    ids = [part["functionCall"].get("id") for part in parts if "functionCall" in part]
+    return encode({"role": "user" if message.role == "user" else "model", "parts": parts}), ids
+
+
+def _response(result: Message, name: str, call_id: str | None) -> bytes:
+    response = {"error" if result.is_error else "output": result.content}
+    return encode(
+        {"functionResponse": present(name=safe_name(name), id=call_id, response=response)}
+    )
+
+
+class _Reader:
+    def __init__(self, model: str) -> None:
+        self.done = False  # No event ends the stream, and usage may follow the finish reason.
+        self._model = model
+        self._parts: list[Json] = []
+        self._usage: Json | None = None
+        self._finish_reason: str | None = None
+
+    def feed(self, event: Json) -> Chunk:
+        if blocked := dig(event, "promptFeedback", "blockReason"):
+            raise withheld(blocked)
+        self._usage = event.get("usageMetadata") or self._usage
+        candidate = (event.get("candidates") or [{}])[0]
+        self._finish_reason = candidate.get("finishReason") or self._finish_reason
+        parts = dig(candidate, "content", "parts") or []
+        self._parts += parts
+        return Chunk(_text(parts, thought=False), reasoning=_text(parts, thought=True))
+
+    def finish(self) -> Chunk | None:
+        reason = self._finish_reason
+        if reason in _BLOCKED:
+            raise withheld(reason)
+        if reason not in ("STOP", *_CUT, *_BAD_CALL):
+            return None
+        functions = [part["functionCall"] for part in self._parts if "functionCall" in part]
+        calls = [native_call(f.get("name"), f.get("args"), f.get("id")) for f in functions]
+        if reason in _BAD_CALL:
+            error = f"A tool call could not be read ({reason}). Send it again as instructed."
+            calls.append(ToolCall("", error=error))
+        parts = [p for p in self._parts if p.get("text") != "" or "thoughtSignature" in p]
+        kept = keepsake(self._model, _text(parts, thought=False), calls, parts)
+        signed = any("thoughtSignature" in part for part in parts)
+        return Chunk(
+            calls=tuple(calls),
+            usage=_usage(self._usage) if self._usage else None,
+            finish_reason="length" if reason in _CUT else "stop",
+            provider_data=kept if signed or calls else None,
+        )
+
+
+def _text(parts: list[Json], *, thought: bool) -> str:
+    return "".join(p.get("text", "") for p in parts if bool(p.get("thought")) is thought)
+
+
+def _usage(usage: Json) -> Usage:
+    thoughts = count(usage, "thoughtsTokenCount")
+    return Usage(
+        count(usage, "promptTokenCount"),
+        count(usage, "cachedContentTokenCount"),
+        count(usage, "candidatesTokenCount") + thoughts,
+        thoughts,
+    )

@@ -1,0 +1,160 @@
+"""OpenAI's Responses API, with nothing stored on the server."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import ClassVar
+
+from forge.messages import Chunk, Message, ModelInfo, Request, Usage
+from forge.providers.failures import withheld
+from forge.providers.history import arrange, keepsake, kept_parts, native_call, safe_id, safe_name
+from forge.providers.profiles import vendor_profile
+from forge.providers.remote import Call, RemoteProvider, Service
+from forge.providers.wire import Json, Memo, count, dig, encode, json_text, present
+
+_FEWEST_OUTPUT_TOKENS = 16
+_TEXT = ("response.output_text.delta", "response.refusal.delta")
+_REASONING = ("response.reasoning_summary_text.delta", "response.reasoning_text.delta")
+
+
+class OpenAIProvider(RemoteProvider):
+    """An OpenAI model. The key comes from OPENAI_API_KEY."""
+
+    _service = Service(
+        prefix="openai",
+        title="OpenAI",
+        example="gpt-5.5",
+        url="https://api.openai.com/v1",
+        url_variable="OPENAI_BASE_URL",
+        key_variables=("OPENAI_API_KEY",),
+        needs_key=True,
+    )
+    _optional: ClassVar[Mapping[str, str]] = {
+        "temperature": "temperature",
+        "top_p": "top_p",
+        "reasoning.summary": "summar",
+        "reasoning.effort": r"reasoning\.effort",
+        "reasoning": "reasoning",
+        "include": "encrypted content|include",
+    }
+
+    def __attrs_post_init__(self) -> None:
+        super().__attrs_post_init__()
+        self._encoded = Memo(_items)
+        self._profile = vendor_profile("openai", self.model)
+
+    async def _discover(self) -> ModelInfo:
+        """The API does not tell a model's window."""
+        return self._hosted_info(self._profile)
+
+    def _prepare(self, request: Request, info: ModelInfo) -> Call:
+        system, exchanges = arrange(request.messages)
+        items = []
+        for message, results in exchanges:
+            items.append(self._encoded(message, self.model))
+            for result, call in zip(results, message.calls, strict=False):
+                items.append(self._encoded(result, self.model, call.id))
+        tools = [
+            {"type": "function", "name": t.name, "description": t.description}
+            | {"parameters": t.parameters, "strict": False}
+            for t in request.tools
+        ]
+        reasons, effort = self._profile.reasoning, request.reasoning_effort
+        samples = not reasons or effort == "none" or not re.match(r"o\d|gpt-\d", self.model)
+        summary = None if effort == "none" else "auto"
+        fields = present(
+            model=self.model,
+            stream=True,
+            store=False,
+            instructions=system or None,
+            tools=tools or None,
+            tool_choice=request.tool_choice if tools else None,
+            max_output_tokens=request.max_tokens and max(request.max_tokens, _FEWEST_OUTPUT_TOKENS),
+            include=["reasoning.encrypted_content"] if reasons else None,
+            reasoning=present(effort=effort, summary=summary) if reasons and effort else None,
+            temperature=request.temperature if samples else None,
+            top_p=self.top_p if samples else None,
+        )
+        path = f"{self._address.path or '/v1'}/responses"
+        return Call(path, fields, "input", items, _Reader(self.model))
+
+
+def _items(message: Message, model: str, call_id: str = "") -> bytes:
+    if message.role == "tool":
+        output = {"call_id": safe_id(call_id), "output": message.content}
+        return encode({"type": "function_call_output", **output})
+    if kept := kept_parts(model, message):
+        return encode(*kept)
+    text = {"type": "message", "role": message.role, "content": message.content}
+    calls = [
+        {"type": "function_call", "call_id": safe_id(call.id), "name": safe_name(call.name)}
+        | {"arguments": json_text(call.arguments)}
+        for call in message.calls
+    ]
+    return encode(text, *calls) if message.content else encode(*calls)
+
+
+class _Reader:
+    def __init__(self, model: str) -> None:
+        self.done = False
+        self._model = model
+        self._text: list[str] = []
+        self._items: dict[object, Json] = {}
+        self._response: Json | None = None
+
+    def feed(self, event: Json) -> Chunk | None:
+        kind = event.get("type")
+        if kind in _TEXT:
+            self._text.append(event["delta"])
+            return Chunk(event["delta"])
+        if kind in _REASONING:
+            return Chunk(reasoning=event["delta"])
+        if kind == "response.reasoning_summary_part.added" and event.get("summary_index"):
+            return Chunk(reasoning="\n\n")
+        if kind in ("response.output_item.added", "response.output_item.done"):
+            item = event["item"]
+            key = event.get("output_index", item.get("call_id") or item.get("id"))
+            self._items[key] = item if kind.endswith("done") else {**item, "status": "incomplete"}
+        elif kind in ("response.completed", "response.incomplete"):
+            self.done, self._response = True, event["response"]
+        return None
+
+    def finish(self) -> Chunk | None:
+        if self._response is None:
+            return None
+        stopped_by = dig(self._response, "incomplete_details", "reason")
+        if stopped_by == "content_filter":
+            raise withheld(stopped_by)
+        items = list(self._items.values())
+        calls = tuple(
+            native_call(
+                item.get("name"),
+                item.get("arguments"),
+                item.get("call_id"),
+                cut=item.get("status") == "incomplete" or bool(stopped_by and item is items[-1]),
+            )
+            for item in items
+            if item.get("type") == "function_call"
+        )
+        thoughts = [item for item in items if item.get("type") == "reasoning"]
+        # The server kept nothing, so it would refuse a thought that came without its content.
+        replayable = not stopped_by and all(item.get("encrypted_content") for item in thoughts)
+        worth_it = thoughts or any(item.get("phase") for item in items)
+        kept = keepsake(self._model, "".join(self._text), calls, items)
+        usage = self._response.get("usage")
+        return Chunk(
+            calls=calls,
+            usage=_usage(usage) if usage else None,
+            finish_reason="length" if stopped_by else "stop",
+            provider_data=kept if replayable and worth_it else None,
+        )
+
+
+def _usage(usage: Json) -> Usage:
+    return Usage(
+        count(usage, "input_tokens"),
+        count(usage, "input_tokens_details", "cached_tokens"),
+        count(usage, "output_tokens"),
+        count(usage, "output_tokens_details", "reasoning_tokens"),
+    )
