@@ -2,25 +2,38 @@
 
 from __future__ import annotations
 
-import threading
+import asyncio
 from collections.abc import Iterable
 from enum import StrEnum
 from functools import partial
 from typing import Any, Self
 
-from forge.blocking import BUSY, BlockingRunner
+from attrs import evolve
+
+from forge.blocking import BlockingRunner
 from forge.environment import Environment
-from forge.errors import AgentStateError, ConfigError, require_positive
-from forge.events import IterationStart, LimitReached, Steering, UserInput, WarningEvent
-from forge.memory import ConversationMemory, Memory
-from forge.memory.window import ContextWindow
-from forge.messages import Message, Reason, Reply, Request, Result, Usage, new_id
+from forge.environment.subagent import agent_as_tool
+from forge.errors import require_count, require_text
+from forge.events import (
+    Event,
+    IterationStart,
+    LimitReached,
+    Steering,
+    UsageEvent,
+    UserInput,
+    WarningEvent,
+)
+from forge.memory import Compaction, ConversationMemory, Memory
+from forge.memory.context import Context
+from forge.memory.preamble import Preamble
+from forge.memory.transcript import HistoryLike, Transcript
+from forge.messages import Message, Reason, Request, Result, Usage, to_plain
 from forge.prompts import notes
 from forge.providers.model import Model, ProtocolName
 from forge.providers.provider import Provider
 from forge.providers.retry import Retry
-from forge.tools.tool import Tool, ToolLike
-from forge.turn import EventStream, Turn
+from forge.tools.tool import Tool, ToolContext, ToolLike
+from forge.turn import EventStream, Turn, TurnSlot
 
 
 class State(StrEnum):
@@ -54,14 +67,23 @@ class DefaultAgent:
         temperature: float | None = None,
         reasoning_effort: str | None = None,
         retry: Retry | None = None,
+        compaction: Compaction | None = None,
+        context_budget: int | None = None,
+        history: HistoryLike | None = None,
+        conversation_id: str | None = None,
+        name: str = "",
     ) -> None:
-        require_positive(max_iterations=max_iterations)
+        require_count(max_iterations=max_iterations)
+        self.name = name
         self.system_prompt = system_prompt
         self.max_iterations = max_iterations
-        self.memory = ConversationMemory() if memory is None else memory
-        self.environment = Environment() if environment is None else environment
-        self.conversation_id = new_id()
         self.usage = Usage()
+        self.memory = ConversationMemory() if memory is None else memory
+        self.environment = env = Environment() if environment is None else environment
+        if output_type is not None:
+            env.expect_output(output_type)
+        for tool in tools:
+            env.register_tool(tool)
         self._model = Model(
             provider,
             protocol=protocol,
@@ -69,13 +91,6 @@ class DefaultAgent:
             chain_of_thought=chain_of_thought,
             retry=retry,
         )
-        self._request = partial(Request, temperature=temperature, reasoning_effort=reasoning_effort)
-        self._allow_text = allow_text
-        self._window = ContextWindow(self.memory)
-        self._state = State.IDLE
-        self._lock = threading.Lock()
-        self._turn: Turn | None = None
-        self._runner = BlockingRunner()
         self._fork = partial(
             DefaultAgent,
             self._model.provider,
@@ -86,15 +101,29 @@ class DefaultAgent:
             temperature=temperature,
             reasoning_effort=reasoning_effort,
             retry=retry,
+            compaction=compaction,
+            context_budget=context_budget,
         )
-        if output_type is not None:
-            self.environment.expect_output(output_type)
-        for tool in tools:
-            self.register_tool(tool)
+        sampling = Request((), temperature=temperature, reasoning_effort=reasoning_effort)
+        self._transcript = Transcript(self.memory, env, history, conversation_id, name)
+        self._preamble = Preamble(env, self._model, allow_text, sampling)
+        self._context = Context(self._transcript, self._preamble, compaction, context_budget)
+        self._slot = TurnSlot(self.conversation_id)
+        self._runner = BlockingRunner()
+        if history is not None:
+            env.outputs.fallback = self._transcript.stored_output
+
+    @property
+    def conversation_id(self) -> str:
+        return self._transcript.id
 
     @property
     def state(self) -> State:
-        return self._state
+        if self._slot.closed:
+            return State.CLOSED
+        if self._slot.turn:
+            return State.PROCESSING
+        return State.AWAITING_INPUT if self._transcript.awaits_answer else State.IDLE
 
     def register_tool(self, tool: ToolLike, *, replace: bool = False) -> Tool:
         """Add a `Tool`, or any typed function, sync or async."""
@@ -106,23 +135,41 @@ class DefaultAgent:
     def get_tools(self) -> list[Tool]:
         return self.environment.get_tools()
 
+    def as_tool(self, name: str, description: str) -> Tool:
+        """This agent as another's tool. Each call runs on a fresh memory."""
+        return agent_as_tool(self, name, description)
+
     def fork(self, environment: Environment) -> DefaultAgent:
         """An agent with this one's provider and settings, a fresh memory and no history."""
         prompt, limit = self.system_prompt, self.max_iterations
         return self._fork(environment=environment, system_prompt=prompt, max_iterations=limit)
 
-    async def run(self, prompt: str) -> Result:
-        """Run one turn. A failure is raised as a `ForgeError` that carries the `result`."""
-        turn = await self._start(prompt, queued=False)
-        return await turn.result()
+    async def run(self, prompt: str | None = None) -> Result:
+        """Run one turn. A failure is raised as a `ForgeError` that carries the `result`.
 
-    def run_sync(self, prompt: str) -> Result:
+        With no prompt, go on with the last turn, or give its result again if it had finished.
+        """
+        return await (await self._start(prompt)).result()
+
+    def run_sync(self, prompt: str | None = None) -> Result:
         """`run` for synchronous code. It also works where an event loop is already running."""
+        self._slot.require_blockable()
         return self._runner.run(partial(self.run, prompt))
 
-    def stream(self, prompt: str) -> EventStream:
+    def stream(self, prompt: str | None = None) -> EventStream:
         """Run one turn and yield its events, `TurnEnd` last. Abandoning it cancels the turn."""
         return EventStream(partial(self._start, prompt, queued=True))
+
+    async def compact(self) -> Result:
+        """Have the model summarise the older part of the conversation now, between turns."""
+        turn = await self._slot.start(
+            self._compact, lambda _: self._transcript.end(None), self._observe
+        )
+        return await turn.result()
+
+    def compact_sync(self) -> Result:
+        self._slot.require_blockable()
+        return self._runner.run(self.compact)
 
     def steer(self, text: str) -> None:
         """Give the model a message after the current tool round. Safe from any thread."""
@@ -141,22 +188,23 @@ class DefaultAgent:
 
     def cancel(self) -> None:
         """End the running turn, if any. Safe from any thread."""
-        if turn := self._turn:
+        if turn := self._slot.turn:
             turn.cancel()
 
     async def aclose(self) -> None:
         """Cancel the running turn and release what the agent created."""
-        with self._lock:
-            self._state = State.CLOSED
-        if turn := self._turn:
+        if turn := self._slot.close():
             await turn.stop()
+        self._transcript.close()
         await self._model.aclose()
+        self._runner.close_if_idle()
 
     def close(self) -> None:
-        self.cancel()
-        self._runner.close()
-        self._runner.run(self.aclose)
-        self._runner.close()
+        self._slot.close()
+        if self._slot.runs_here():
+            self._closing = asyncio.create_task(self.aclose())
+        else:
+            self._runner.close(self.aclose)
 
     def __enter__(self) -> Self:
         return self
@@ -170,66 +218,65 @@ class DefaultAgent:
     async def __aexit__(self, *exc_info: object) -> None:
         await self.aclose()
 
-    async def _start(self, prompt: str, *, queued: bool) -> Turn:
-        if not isinstance(prompt, str) or not prompt.strip():
-            raise ConfigError(f"The prompt must be text that is not empty, not {prompt!r}.")
-        if (previous := self._turn) and previous.cancelled:
-            await previous.stop()
-        with self._lock:
-            if self._state is State.CLOSED:
-                raise AgentStateError("This agent is closed. Create a new one.")
-            if self._state is State.PROCESSING:
-                raise AgentStateError(BUSY)
-            self._state = State.PROCESSING
-            work, listener = partial(self._work, prompt), self.environment.observe
-            self._turn = Turn(work, self._settle, self.conversation_id, listener, queued=queued)
-            return self._turn
+    async def _start(self, prompt: str | None, *, queued: bool = False) -> Turn:
+        if prompt is not None:
+            require_text("The prompt", prompt)
+        work = partial(self._work, prompt)
+        return await self._slot.start(work, self._transcript.end, self._observe, queued=queued)
 
-    def _settle(self, result: Result) -> None:
-        with self._lock:
-            self.usage += result.usage
-            self._turn = None
-            if self._state is State.PROCESSING:
-                asked = result.reason is Reason.ASK_QUESTION
-                self._state = State.AWAITING_INPUT if asked else State.IDLE
+    def _observe(self, event: Event) -> None:
+        if isinstance(event, UsageEvent):
+            self.usage += event.usage
+        self._transcript.observe(event)
+        self.environment.observe(event)
 
-    async def _work(self, prompt: str, turn: Turn) -> Result:
+    async def _compact(self, turn: Turn) -> Result:
+        self._transcript.open(self.system_prompt, None)
+        return Result(await self._context.compact(turn.emit), Reason.TEXT)
+
+    async def _work(self, prompt: str | None, turn: Turn) -> Result:
         """Do the prompt's task, then any that were queued behind it."""
-        system = Message("system", self.system_prompt)
-        if self.system_prompt and system not in self.memory.all():
-            self.memory.add(system)
+        self._transcript.open(self.system_prompt, prompt)
+        if prompt is None:
+            past = self._transcript.resume()
+            turn.iterations, turn.usage = past.iterations, past.usage
+            if self._transcript.finished:
+                return await self._typed(past)
         while True:
-            turn.emit(UserInput(prompt))
-            self.memory.add(Message("user", prompt))
-            result = await self._do_task(turn)
-            if (following := self.environment.inbox.next_task(result)) is None:
+            if prompt is not None:
+                self._transcript.ask(prompt)
+                turn.emit(UserInput(prompt))
+            result = await self.environment.in_time(self._do_task(turn), turn)
+            if (prompt := self.environment.inbox.next_task(result)) is None:
                 return result
-            prompt = following
 
     async def _do_task(self, turn: Turn) -> Result:
-        environment, reminded, text = self.environment, False, ""
+        environment, add, reminded, text = self.environment, self._transcript.add, False, ""
+        environment.begin((await self._context.describe(turn.emit)).context_window)
         for step in range(self.max_iterations):
+            await turn.drain()
             for steering in await environment.inbox.poll():
+                add(Message("user", steering, is_steering=True))
                 turn.emit(Steering(steering))
-                self.memory.add(Message("user", steering))
+            if spent := environment.exhausted(turn):
+                return spent
+            turn.emit(IterationStart(turn.iterations + 1))
             turn.iterations += 1
-            turn.emit(IterationStart(turn.iterations))
             if warning := notes.limit_warning(step, self.max_iterations):
                 turn.emit(WarningEvent(warning))
-                self._note(warning)
+                add(Message("user", warning, is_note=True))
 
-            reply = await self._ask(turn)
-            text = reply.text
-            if (message := reply.to_message()).content or message.calls:
-                self.memory.add(message)
+            reply = await self._context.ask(turn.emit)
+            text = reply.text or text
+            self._transcript.add_reply(reply.to_message())
 
             if reply.attempts:
-                ending = await environment.run_calls(reply.attempts, turn, self.memory.add)
-            elif reminded or (text and self._text_is_an_answer):
-                ending = await environment.accept_text(text, self.memory.add)
+                ending = await environment.run_calls(reply.attempts, turn, add)
+            elif reminded or (reply.text and self._preamble.text_is_an_answer):
+                ending = await environment.accept_text(text, add)
             else:
                 ending = None
-                self._note(notes.USE_A_TOOL)
+                add(Message("user", notes.USE_A_TOOL, is_note=True))
             reminded = not reply.attempts
             if ending and not environment.inbox.overtakes(ending):
                 return ending
@@ -237,22 +284,10 @@ class DefaultAgent:
         turn.emit(LimitReached("max_iterations", advice))
         return Result(text, Reason.MAX_ITERATIONS)
 
-    async def _ask(self, turn: Turn) -> Reply:
-        """Fit the conversation to the window and get the model's reply."""
-        info = await self._model.describe(turn.emit)
-        preamble = self._request(
-            [Message("system", text) for text in self.environment.instructions()],
-            tools=self.environment.specs,
-            tool_choice="auto" if self._text_is_an_answer else "required",
-        )
-        request = self._window.fit(preamble, self._model.overhead(preamble), info)
-        reply = await self._model.reply(request, turn.emit)
-        self._window.correct(reply.usage)
-        return reply
-
-    @property
-    def _text_is_an_answer(self) -> bool:
-        return (self._allow_text or self._model.native) and not self.environment.expects_output
-
-    def _note(self, text: str) -> None:
-        self.memory.add(Message("user", text, is_note=True))
+    async def _typed(self, stored: Result) -> Result:
+        """History holds a typed answer as plain JSON. The tool that took it can load it again."""
+        if not (self.environment.expects_output and stored.reason is Reason.TASK_COMPLETION):
+            return stored
+        finish = next(tool for tool in self.get_tools() if tool.name == stored.reason)
+        loaded = await finish.run({"result": to_plain(stored.output)}, ToolContext())
+        return evolve(stored, output=loaded.output)

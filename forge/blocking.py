@@ -5,14 +5,11 @@ import contextvars
 import threading
 import weakref
 from collections.abc import Callable, Coroutine
-from concurrent.futures import Future
 from typing import Any, TypeVar
 
-from forge.errors import AgentStateError
+from forge.errors import BUSY, AgentStateError
 
 T = TypeVar("T")
-
-BUSY = "This agent is already running. Wait for it, steer() it, or use one agent for each task."
 
 
 class BlockingRunner:
@@ -27,18 +24,34 @@ class BlockingRunner:
         if not self._lock.acquire(blocking=False):
             raise AgentStateError(BUSY)
         try:
-            if self._loop is None:
-                self._loop = asyncio.new_event_loop()
-                self._shut_down = weakref.finalize(self, _shut_down, self._loop)
-            return _complete(self._loop, start())
+            return self._run(start)
         finally:
             self._lock.release()
 
-    def close(self) -> None:
-        """Waits for a call that is under way on another thread."""
+    def close(self, last: Callable[[], Coroutine[Any, Any, object]]) -> None:
+        """Run `last` and close the loop, after any call that is under way on another thread."""
         with self._lock:
-            self._shut_down()
-            self._loop = None
+            try:
+                self._run(last)
+            finally:
+                self._shut_down()
+                self._loop = None
+
+    def close_if_idle(self) -> None:
+        if self._lock.acquire(blocking=False):
+            try:
+                self._shut_down()
+                self._loop = None
+            finally:
+                self._lock.release()
+
+    def _run(self, start: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        if self._loop is None:
+            self._loop = asyncio.new_event_loop()
+            self._shut_down = weakref.finalize(self, _shut_down, self._loop)
+        if self._loop.is_running():  # A second Ctrl-C left the last call to clean up alone.
+            raise AgentStateError(BUSY)
+        return _complete(self._loop, start())
 
 
 def _complete(loop: asyncio.AbstractEventLoop, coroutine: Coroutine[Any, Any, T]) -> T:
@@ -48,27 +61,38 @@ def _complete(loop: asyncio.AbstractEventLoop, coroutine: Coroutine[Any, Any, T]
     that cancels the coroutine, which is left to clean up before the interrupt goes on.
     """
     task = loop.create_task(coroutine, context=contextvars.copy_context())
-    finished: Future[None] = Future()
     task.add_done_callback(lambda _: loop.stop())
+    finished = threading.Event()
+    exits: list[BaseException] = []
 
     def drive() -> None:
-        try:
-            loop.run_forever()
-        except BaseException as error:
-            finished.set_exception(error)
-        else:
-            finished.set_result(None)
+        while not task.done():
+            try:
+                loop.run_forever()
+            except BaseException as error:  # asyncio lets SystemExit out of any task.
+                exits.append(error)
+                task.cancel()
+        finished.set()
 
+    thread = threading.Thread(target=drive, name="forge-loop", daemon=True)
     try:
-        threading.Thread(target=drive, name="forge-loop", daemon=True).start()
-    except RuntimeError:  # The interpreter is exiting and starts no more threads.
-        drive()
-    try:
-        finished.result()
-    except KeyboardInterrupt:
+        try:
+            thread.start()
+        except RuntimeError:  # The interpreter is exiting and starts no more threads.
+            drive()
+        # In slices, as Windows does not interrupt a wait, and a signal may land on another thread.
+        while not finished.wait(0.2):
+            pass
+    except BaseException:
         loop.call_soon_threadsafe(task.cancel)
-        finished.result()
+        while not finished.wait(0.2) and thread.is_alive():
+            pass
         raise
+    finally:
+        if finished.is_set() and thread.is_alive():
+            thread.join()
+    if exits:
+        raise exits[0]
     return task.result()
 
 

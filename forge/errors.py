@@ -19,6 +19,17 @@ class AgentStateError(ForgeError, RuntimeError):
     """The agent is already running, or closed."""
 
 
+BUSY = "This agent is already running. Wait for it, steer() it, or use one agent for each task."
+
+
+class HistoryError(ForgeError):
+    """Stored conversations cannot be read or written."""
+
+
+class ConversationBusyError(HistoryError):
+    """Another agent is running the conversation, or has taken it over."""
+
+
 class ToolError(ForgeError):
     """Raised by a tool to fail with exactly this message for the model."""
 
@@ -62,5 +73,17 @@ class ConstraintError(ProviderError):
 def require_positive(**settings: float | None) -> None:
     """Check numeric settings by name. None stands for "no limit" and passes."""
     for name, value in settings.items():
-        if value is not None and not (isinstance(value, int | float) and value > 0):
+        is_number = isinstance(value, int | float) and not isinstance(value, bool)
+        if value is not None and not (is_number and value > 0):
             raise ConfigError(f"{name} must be a number above 0, not {value!r}.")
+
+
+def require_count(**settings: int) -> None:
+    for name, value in settings.items():
+        if type(value) is not int or value < 1:
+            raise ConfigError(f"{name} must be a whole number above 0, not {value!r}.")
+
+
+def require_text(what: str, value: object) -> None:
+    if not isinstance(value, str) or not value.strip():
+        raise ConfigError(f"{what} must be text that is not empty, not {value!r:.60}.")

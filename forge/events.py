@@ -12,6 +12,7 @@ from attrs import field, frozen
 from forge.messages import Result, Usage, to_plain
 
 __all__ = [
+    "ContextShrunk",
     "ErrorEvent",
     "Event",
     "IterationStart",
@@ -80,6 +81,16 @@ class UserInput(Event):
 class IterationStart(Event):
     type = "iteration_start"
     iteration: int
+
+
+@frozen
+class ContextShrunk(Event):
+    """`method` is "references", "summary" or "pruning". Sizes are in Forge's count of tokens."""
+
+    type = "context_shrunk"
+    method: str
+    before: int
+    after: int
 
 
 @frozen

@@ -45,7 +45,7 @@ def new_id() -> str:
     return os.urandom(8).hex()
 
 
-def to_plain(value: Any) -> Any:
+def to_plain(value: Any, _within: tuple[int, ...] = ()) -> Any:
     """Any value as JSON's own types. What has no such form becomes its `str`."""
     if isinstance(value, Enum):
         return to_plain(value.value)
@@ -53,14 +53,17 @@ def to_plain(value: Any) -> Any:
         return value
     if isinstance(value, float) and math.isfinite(value):
         return value
+    if id(value) in _within:
+        return "..."  # It contains itself.
+    within = (*_within, id(value))
     if isinstance(value, Mapping):
-        return {str(to_plain(key)): to_plain(item) for key, item in value.items()}
+        return {str(to_plain(key)): to_plain(item, within) for key, item in value.items()}
     if isinstance(value, list | tuple | set | frozenset):
-        return [to_plain(item) for item in value]
+        return [to_plain(item, within) for item in value]
     if attrs.has(type(value)):
-        return to_plain(attrs.asdict(value, recurse=False))
+        return to_plain(attrs.asdict(value, recurse=False), within)
     if dataclasses.is_dataclass(type(value)):
-        return {f.name: to_plain(getattr(value, f.name)) for f in dataclasses.fields(value)}
+        return to_plain({f.name: getattr(value, f.name) for f in dataclasses.fields(value)}, within)
     if hasattr(type(value), "model_dump"):
         return value.model_dump(mode="json")
     return value.isoformat() if hasattr(type(value), "isoformat") else str(value)
@@ -95,8 +98,9 @@ class ToolCall:
 class Message:
     """One entry of a conversation.
 
-    `is_note` marks a user-role message that Forge wrote, such as a reminder. `provider_data` is
-    JSON that a provider wants back with the message, such as a reasoning signature.
+    `is_note` marks a user-role message that Forge wrote, such as a reminder. `is_steering` marks
+    one that adds to the task under way, as an answer does, and sets no new one. `provider_data`
+    is JSON that a provider wants back with the message, such as a reasoning signature.
     """
 
     role: Role = field(validator=validators.in_(("system", "user", "assistant", "tool")))
@@ -105,6 +109,7 @@ class Message:
     call_id: str | None = field(default=None, kw_only=True)
     is_error: bool = field(default=False, kw_only=True)
     is_note: bool = field(default=False, kw_only=True)
+    is_steering: bool = field(default=False, kw_only=True)
     provider_data: Mapping[str, Any] | None = field(default=None, kw_only=True)
 
 

@@ -4,17 +4,31 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import threading
 from collections import deque
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Self
 
 from attrs import evolve
 
-from forge.errors import ForgeError
-from forge.events import Emit, ErrorEvent, Event, TurnEnd, TurnStart, UsageEvent
+from forge.errors import BUSY, AgentStateError, ForgeError
+from forge.events import (
+    Emit,
+    ErrorEvent,
+    Event,
+    IterationStart,
+    ToolCallStart,
+    TurnEnd,
+    TurnStart,
+    UsageEvent,
+)
 from forge.messages import Reason, Result, Usage
 
 _BACKLOG = 64
+_CANCELLED = Result("", Reason.CANCELLED)
+
+Work = Callable[["Turn"], Awaitable[Result]]
 
 
 class Turn:
@@ -26,7 +40,7 @@ class Turn:
 
     def __init__(
         self,
-        work: Callable[[Turn], Awaitable[Result]],
+        work: Work,
         settle: Callable[[Result], None],
         conversation_id: str,
         listener: Emit,
@@ -43,9 +57,19 @@ class Turn:
         self._moved = asyncio.Event()
         self._working = False
         self._error: ForgeError | None = None
-        self._task = self.loop.create_task(self._run(work, settle))
+        self._settle = settle
+        self._result: Result | None = None
+        self._begun = False
+        self._task = self.loop.create_task(self._run(work))
+        # A task that is cancelled before its first step, as its loop shuts down, runs no code.
+        self._task.add_done_callback(lambda _: self._end(_CANCELLED))
 
     def emit(self, event: Event) -> None:
+        if self._result is not None:
+            return
+        if self.cancelled and isinstance(event, IterationStart | ToolCallStart) and not event.agent:
+            # The task itself hears of it only at its next wait, and a tool may swallow that.
+            raise asyncio.CancelledError
         if not event.conversation_id:
             event = evolve(event, conversation_id=self._conversation_id)
         if isinstance(event, UsageEvent):
@@ -56,13 +80,13 @@ class Turn:
             self._moved.set()
 
     async def drain(self) -> None:
-        while self._queue is not None and len(self._queue) > _BACKLOG:
+        while self._queue is not None and len(self._queue) > _BACKLOG and not self.cancelled:
             await self._movement()
 
     async def next_event(self) -> Event | None:
         """The next queued event, or None after the last."""
         while not self._queue:
-            if self._task.done():
+            if self._result is not None:
                 return None
             await self._movement()
         self._moved.set()
@@ -80,15 +104,16 @@ class Turn:
         self.cancel()
         if self.loop is asyncio.get_running_loop():
             await asyncio.wait([self._task])
-        while not self._task.done() and self.loop.is_running():
+        while self._result is None and self.loop.is_running():
             await asyncio.sleep(0.01)
 
     async def result(self) -> Result:
         try:
-            result = await asyncio.shield(self._task)
+            await asyncio.wait([self._task])
         except asyncio.CancelledError:
             await self.stop()
             raise
+        result = self._result or _CANCELLED
         if self._error is not None:
             self._error.result = result
             raise self._error
@@ -98,11 +123,9 @@ class Turn:
         self._moved.clear()
         await self._moved.wait()
 
-    async def _run(
-        self, work: Callable[[Turn], Awaitable[Result]], settle: Callable[[Result], None]
-    ) -> Result:
-        self.emit(TurnStart())
-        result = Result("", Reason.CANCELLED)
+    async def _run(self, work: Work) -> None:
+        result = _CANCELLED
+        self._begin()
         self._working = not self.cancelled
         try:
             if self._working:
@@ -111,13 +134,30 @@ class Turn:
             pass
         except Exception as error:
             result = self._fail(error)
-        self._working = False
-        result = evolve(result, iterations=self.iterations, usage=self.usage)
-        settle(result)
-        self.emit(TurnEnd(result))
-        return result
+        finally:
+            self._working = False
+            self._end(result)
 
-    def _fail(self, error: Exception) -> Result:
+    def _begin(self) -> None:
+        if not self._begun:
+            self._begun = True
+            self.emit(TurnStart())
+
+    def _end(self, result: Result) -> None:
+        if self._result is not None:
+            return
+        self._begin()
+        totals = partial(evolve, iterations=self.iterations, usage=self.usage)
+        try:
+            self._settle(totals(result))
+        except Exception as error:
+            result = result if self._error else self._fail(error)
+        self.emit(end := TurnEnd(totals(result)))
+        self._result = end.result
+
+    def _fail(self, error: BaseException) -> Result:
+        while isinstance(error, ExceptionGroup):  # From calls that ran at once.
+            error = error.exceptions[0]
         if isinstance(error, ForgeError):
             self._error = error
         else:
@@ -125,6 +165,56 @@ class Turn:
             self._error.__cause__ = error
         self.emit(ErrorEvent(type(error).__name__, str(self._error)))
         return Result(str(self._error), Reason.ERROR)
+
+
+class TurnSlot:
+    """Holds an agent's one running turn, until the agent is closed."""
+
+    def __init__(self, conversation_id: str) -> None:
+        self.turn: Turn | None = None
+        self.closed = False
+        self._conversation_id = conversation_id
+        self._lock = threading.Lock()
+
+    async def start(
+        self, work: Work, settle: Callable[[Result], None], listener: Emit, *, queued: bool = False
+    ) -> Turn:
+        def vacate(result: Result) -> None:
+            try:
+                settle(result)
+            finally:
+                self.turn = None
+
+        if (previous := self.turn) and previous.cancelled:
+            await previous.stop()
+        with self._lock:
+            self._require(free=self.turn is None)
+            self.turn = Turn(work, vacate, self._conversation_id, listener, queued=queued)
+            return self.turn
+
+    def require_blockable(self) -> None:
+        self._require(free=not self.runs_here())
+
+    def runs_here(self) -> bool:
+        """Whether a turn is on this thread's loop, so that to block for it would be for ever."""
+        try:
+            return (turn := self.turn) is not None and turn.loop is asyncio.get_running_loop()
+        except RuntimeError:
+            return False
+
+    def close(self) -> Turn | None:
+        """Refuse new turns. Gives the running one, cancelled."""
+        with self._lock:
+            self.closed, turn = True, self.turn
+        if turn:
+            turn.cancel()
+        return turn
+
+    def _require(self, *, free: bool) -> None:
+        if self.closed:
+            raise AgentStateError("This agent is closed. Create a new one.")
+        if not free:
+            raise AgentStateError(BUSY)
 
 
 class EventStream:

@@ -6,7 +6,8 @@ import threading
 from collections.abc import Iterable
 from typing import Protocol
 
-from forge.errors import require_positive
+from forge.errors import ConfigError, require_positive
+from forge.memory.exchanges import drop_order
 from forge.messages import Message, Role
 from forge.tokens import message_tokens
 
@@ -15,6 +16,8 @@ PRUNE_TO = 0.6
 
 
 class Memory(Protocol):
+    """Where an agent keeps the messages that its model sees."""
+
     @property
     def tokens(self) -> int:
         """The size of all messages."""
@@ -26,7 +29,8 @@ class Memory(Protocol):
     def prune(self, max_tokens: int) -> object:
         """Drop messages to fit, never parting a call from its result."""
 
-    def clear(self) -> None: ...
+    def replace(self, messages: Iterable[Message]) -> None:
+        """Hold these messages instead."""
 
 
 class ConversationMemory:
@@ -53,13 +57,12 @@ class ConversationMemory:
     def add_many(self, messages: Iterable[Message]) -> None:
         """Add the messages together, with no other thread's between them."""
         added = list(messages)
-        sizes = [message_tokens(message) for message in added]
+        sizes = [_size(message) for message in added]
         with self._lock:
             self._messages += added
             self._sizes += sizes
             self._tokens += sum(sizes)
-            if self.max_tokens is not None and self._tokens > self.max_tokens:
-                self.prune(int(self.max_tokens * PRUNE_TO))
+            self._keep_limit()
 
     def all(self) -> list[Message]:
         with self._lock:
@@ -79,7 +82,7 @@ class ConversationMemory:
         """
         with self._lock:
             dropped: set[int] = set()
-            for exchange in _droppable(self._messages):
+            for exchange in drop_order(self._messages):
                 if self._tokens <= max_tokens:
                     break
                 dropped.update(exchange)
@@ -88,22 +91,25 @@ class ConversationMemory:
             self._sizes = [size for i, size in enumerate(self._sizes) if i not in dropped]
             return len(dropped)
 
-    def clear(self) -> None:
+    def replace(self, messages: Iterable[Message]) -> None:
+        """Hold these messages instead. Those already held are not counted again."""
+        held = list(messages)
         with self._lock:
-            self._messages, self._sizes, self._tokens = [], [], 0
+            known = dict(zip(map(id, self._messages), self._sizes, strict=True))
+            self._sizes = [known.get(id(message)) or _size(message) for message in held]
+            self._messages, self._tokens = held, sum(self._sizes)
+            self._keep_limit()
+
+    def clear(self) -> None:
+        self.replace(())
+
+    def _keep_limit(self) -> None:
+        if self.max_tokens is not None and self._tokens > self.max_tokens:
+            self.prune(int(self.max_tokens * PRUNE_TO))
 
 
-def _droppable(messages: list[Message]) -> list[list[int]]:
-    """The indexes of what may go, oldest first, in groups that go together."""
-    groups: list[list[int]] = []
-    for index, message in enumerate(messages):
-        if groups and (message.role == "tool" or (message.is_note and _is_reply(messages, groups))):
-            groups[-1].append(index)
-        elif message.role != "system":
-            groups.append([index])
-    requests = [g for g in groups if messages[g[0]].role == "user" and not messages[g[0]].is_note]
-    return [group for group in groups[:-1] if not requests or group is not requests[-1]]
-
-
-def _is_reply(messages: list[Message], groups: list[list[int]]) -> bool:
-    return messages[groups[-1][0]].role == "assistant"
+def _size(message: Message) -> int:
+    if not isinstance(message, Message):
+        kind = type(message).__name__
+        raise ConfigError(f'Memory holds messages such as Message("user", text), not a {kind}.')
+    return message_tokens(message)

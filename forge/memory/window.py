@@ -1,45 +1,75 @@
-"""Fitting a conversation into a model's context window."""
+"""How much of a model's context window a prompt takes, by our count and by the server's."""
 
 from __future__ import annotations
 
-from attrs import evolve
+import math
 
 from forge.errors import ContextOverflowError
-from forge.memory.conversation import PRUNE_TO, Memory
-from forge.messages import ModelInfo, Request, Usage
+from forge.messages import DEFAULT_WINDOW, ModelInfo
 
 _REPLY_SHARE = 4
 _REPLY_ROOM_AT_MOST = 8192
 _MARGIN = 1.05
+# A count this far below ours is not of the whole prompt: some servers leave out cached tokens.
+_IMPLAUSIBLE = 0.4
 
 
 class ContextWindow:
-    def __init__(self, memory: Memory) -> None:
-        self._memory = memory
-        self._scale = 1.0  # The server's tokens for each one that we count.
-        self._counted = 0
+    """Arguments named `counted` are in Forge's own count of tokens."""
 
-    def fit(self, preamble: Request, overhead: int, info: ModelInfo) -> Request:
-        """The request with the conversation in it. `overhead` is the size of the preamble."""
-        window = info.context_window
-        budget = (window - min(window // _REPLY_SHARE, _REPLY_ROOM_AT_MOST)) / self._scale
-        if overhead + self._memory.tokens > budget:
-            self._memory.prune(int((budget - overhead) * PRUNE_TO))
-        self._counted = overhead + self._memory.tokens
-        room = window - int(self._counted * self._scale)
-        if room < window // 16:
-            raise ContextOverflowError(
-                f"The prompt needs about {window - room:,} tokens, but the model's window is "
-                f"{window:,}. Shorten the message, offer fewer tools, or raise context_window."
-            )
-        return evolve(
-            preamble,
-            messages=(*preamble.messages, *self._memory.all()),
-            max_tokens=min(room, info.max_output_tokens or room),
+    def __init__(self, cap: int | None) -> None:
+        self.size = DEFAULT_WINDOW
+        self._max_output: float = math.inf
+        self._cap: float = cap or math.inf
+        self._scale = 1.0  # The server's tokens for each one that we count.
+        self._measured = 0  # How much of the prompt that ratio is known for.
+
+    def adopt(self, info: ModelInfo) -> None:
+        self.size = info.context_window
+        self._max_output = info.max_output_tokens or math.inf
+
+    def budget(self, share: float = 1.0) -> int:
+        """The largest prompt, as counted, that is within `share` and leaves room for a reply."""
+        tokens = min(self.size - self._reply_room, self.size * share, self._cap)
+        known = min(self._measured, tokens / self._scale)
+        return int(known + (tokens - known * self._scale) / max(self._scale, 1.0))
+
+    def fits(self, counted: int) -> bool:
+        """Whether the model could still write a short reply."""
+        return self.size - self._needed(counted) >= min(self.size // 16, _REPLY_ROOM_AT_MOST)
+
+    def reply_limit(self, counted: int) -> int:
+        """Some servers refuse a request whose prompt and reply limit together pass the window."""
+        room = self.size - self._needed(counted) - min(self.size // 32, _REPLY_ROOM_AT_MOST // 2)
+        return int(min(room, self._max_output))
+
+    def refusal(self, what: str, counted: int, advice: str) -> ContextOverflowError:
+        return ContextOverflowError(
+            f"{what} needs about {self._needed(counted):,} tokens, too many for the model's window "
+            f"of {self.size:,}. {advice}, or raise context_window."
         )
 
-    def correct(self, usage: Usage) -> None:
-        """Learn from the server's count of the last request."""
-        if usage.input_tokens and self._counted:
-            # Some servers leave cached tokens out of the count, so a low one is not trusted far.
-            self._scale = max(0.6, usage.input_tokens / self._counted * _MARGIN)
+    def correct(self, counted: int, reported: int) -> None:
+        """Learn from the server's count of a prompt."""
+        if counted and reported / counted > _IMPLAUSIBLE:
+            self._scale, self._measured = reported / counted * _MARGIN, counted
+
+    def forget(self) -> None:
+        """The prompt has changed, and what is in it now may be denser than what was measured."""
+        self._measured = 0
+
+    def overflowed(self, counted: int) -> None:
+        """The server refused a prompt, so its window is smaller than we were told."""
+        budget = min(self.size - self._reply_room, self._cap)
+        # By halves at most, or one stray refusal of a short prompt would cripple the agent.
+        self._cap = min(budget, max(self._needed(counted) * 0.75, budget / 2))
+        self._max_output = min(self._max_output, self._reply_room)
+
+    @property
+    def _reply_room(self) -> int:
+        return min(self.size // _REPLY_SHARE, _REPLY_ROOM_AT_MOST)
+
+    def _needed(self, counted: int) -> int:
+        # Text that the server has not seen gets no discount: it may be digits, not prose.
+        known = min(self._measured, counted)
+        return int(known * self._scale + (counted - known) * max(self._scale, 1.0))

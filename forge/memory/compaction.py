@@ -1,0 +1,128 @@
+"""Shorter forms of a conversation: old outputs as references, and old exchanges as a summary."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+
+from attrs import evolve, frozen
+
+from forge.errors import ConfigError, require_positive
+from forge.memory.exchanges import (
+    SUMMARY_HEADING,
+    current_request,
+    exchanges,
+    is_from_user,
+    newest_start,
+)
+from forge.messages import Message
+from forge.tokens import count_tokens, message_tokens
+
+# Outputs up to this length stay, and the line that replaces a longer one is shorter.
+_SHORT_OUTPUT = 200
+_REFERENCE_TOKENS = 40
+_REFERENCE = "[Output removed to save room. read_output shows it: id {id}]"
+_SUMMARISE = (
+    "Pause the task: older messages are about to be removed. In plain text, with no tool call and "
+    "at most {words} words, write down what you will need to go on: what is done, what you found "
+    "(exact names, paths and numbers) and what is left."
+)
+
+
+@frozen(kw_only=True)
+class Compaction:
+    """How an agent shortens a conversation that has outgrown its model's window.
+
+    With `auto`, the model summarises the older part once the prompt fills `threshold` of the
+    window. Without it, that part is dropped. Old tool outputs are replaced by references first,
+    and also whenever outputs together pass `output_chars` characters.
+    """
+
+    auto: bool = True
+    threshold: float = 0.75
+    output_chars: int | None = None
+
+    def __attrs_post_init__(self) -> None:
+        require_positive(output_chars=self.output_chars)
+        if not (isinstance(self.threshold, int | float) and 0 < self.threshold <= 1):
+            raise ConfigError(
+                f"threshold is a share of the window, such as 0.75, not {self.threshold!r}."
+            )
+
+
+def size(messages: Iterable[Message]) -> int:
+    return sum(map(message_tokens, messages))
+
+
+def long_outputs(messages: Sequence[Message]) -> list[int]:
+    return [
+        index
+        for index, message in enumerate(messages)
+        if message.role == "tool" and len(message.content) > _SHORT_OUTPUT
+    ]
+
+
+def old_outputs(
+    messages: Sequence[Message], spare: float, measure: Callable[[str], int] = count_tokens
+) -> list[int]:
+    """The long outputs but the newest, which stay if they are unread or fit in `spare`."""
+    old, unread = long_outputs(messages), newest_start(messages)
+    while old:
+        spare -= measure(messages[old[-1]].content)
+        if spare < 0 and old[-1] < unread:
+            break
+        old.pop()
+    return old
+
+
+def saving(messages: Sequence[Message], outputs: Iterable[int]) -> int:
+    """About how many tokens references to these outputs would save."""
+    return sum(count_tokens(messages[index].content) - _REFERENCE_TOKENS for index in outputs)
+
+
+def with_references(
+    messages: Sequence[Message], outputs: Iterable[int], keep: Callable[[str, str], str]
+) -> list[Message]:
+    """`keep(call_id, text)` files an output, and gives the id that the model can read it by."""
+    shorter = list(messages)
+    for index in outputs:
+        output = messages[index]
+        reference = keep(output.call_id or "", output.content)
+        shorter[index] = evolve(output, content=_REFERENCE.format(id=reference))
+    return shorter
+
+
+def summary_request(tokens: float) -> Message:
+    words = max(min(int(tokens * 0.6), 800), 40)
+    return Message("user", _SUMMARISE.format(words=words), is_note=True)
+
+
+def recent_start(messages: Sequence[Message], tokens: float) -> int:
+    """Where the newest exchanges start: the unread one, and as many more as fit in `tokens`."""
+    start = newest_start(messages)
+    for exchange in reversed(exchanges(messages)):
+        tokens -= size(messages[index] for index in exchange)
+        if tokens < 0:
+            break
+        start = min(start, exchange[0])
+    return start
+
+
+def with_summary(
+    messages: Sequence[Message], start: int, summary: str, open_work: str, spare: float
+) -> list[Message]:
+    """The summary in place of what is before `start`, but for system messages and the user's.
+
+    All that the user said about the present task stays. What they said before it stays as far as
+    it fits in `spare` tokens, newest first.
+    """
+    request, kept = current_request(messages), []
+    for index in reversed(range(start)):
+        message = messages[index]
+        if is_from_user(message) and index < request:
+            if (tokens := message_tokens(message)) <= spare:
+                spare -= tokens
+                kept.append(message)
+        elif is_from_user(message) or message.role == "system":
+            kept.append(message)
+    text = f"{SUMMARY_HEADING}\n{summary}\n\n{open_work}".strip()
+    return [*reversed(kept), Message("user", text, is_note=True), *messages[start:]]
