@@ -2,44 +2,79 @@
 
 from __future__ import annotations
 
-import json
-import re
 from collections.abc import Iterable
 from typing import Any
 
-from attrs import evolve
-
 from forge.messages import Chunk, Reply, ToolCall
+from forge.protocol.attempts import attempt
+from forge.protocol.bare import plain_reply
 from forge.protocol.catalog import Catalog
-
-_CALL = re.compile(r"<tool>(.*?)</tool>", re.DOTALL)
+from forge.protocol.coercion import encodable
+from forge.protocol.defusing import restore
+from forge.protocol.limits import DEFAULT_LIMITS, Limits
+from forge.protocol.repetition import without_loop
+from forge.protocol.scanner import Scanner
+from forge.protocol.stream import Stream
 
 
 class ReplyParser:
-    """Reads one streamed reply. Once `settled`, no further text can change the outcome."""
+    """Reads one streamed reply. Once it is `settled`, the model should be stopped.
 
-    def __init__(self, catalog: Catalog) -> None:
-        self.settled = False
-        self._catalog = catalog
+    `finish` reads the whole text afresh, so how it was cut into chunks cannot change the calls.
+    `bare` is for a model that was constrained to write nothing but JSON.
+    """
+
+    def __init__(
+        self, catalog: Catalog, *, limits: Limits = DEFAULT_LIMITS, bare: bool = False
+    ) -> None:
+        self._catalog, self._limits, self._bare = catalog, limits, bare
+        self._stream = Stream(Scanner(catalog, limits, bare=bare, live=True), bare)
         self._parts: list[str] = []
+        self._size = 0
+
+    @property
+    def settled(self) -> bool:
+        return self._size > self._limits.max_bytes or self._stream.settled
 
     def feed(self, text: str) -> Iterable[Chunk]:
         """Take more of the reply; give the text and reasoning that are now safe to show."""
-        self._parts.append(text)
-        return ()
+        self._keep(text)
+        return () if self.settled else self._stream.feed(text)
 
     def finish(self, finish_reason: str = "stop") -> Reply:
-        text = "".join(self._parts)
-        calls = [
-            ToolCall(c["tool_name"], c["arguments"]) for c in map(json.loads, _CALL.findall(text))
-        ]
-        attempts = tuple(evolve(call, error=self._catalog.check(call)) for call in calls)
+        if self._size > self._limits.max_bytes:
+            error = (
+                f"The reply is over the limit of {self._limits.max_bytes:,} bytes, so nothing ran. "
+                "Split the work into smaller calls."
+            )
+            return Reply(attempts=(ToolCall("", error=error),), finish_reason=finish_reason)
+        text = encodable("".join(self._parts)).removeprefix("\ufeff")
+        if self._bare and (said := plain_reply(text)) is not None:
+            return Reply(text=self._tidy(said), finish_reason=finish_reason)
+        scanner = Scanner(self._catalog, self._limits, bare=self._bare, live=False)
+        scanner.scan(text, truncated=finish_reason in ("length", "content_filter"))
+        transcript = scanner.transcript
         return Reply(
-            text=_CALL.sub("", text).strip(), attempts=attempts, finish_reason=finish_reason
+            text=self._tidy(transcript.text),
+            reasoning=self._tidy(transcript.reasoning),
+            attempts=tuple(attempt(it, self._catalog, self._limits) for it in transcript.drafts),
+            repairs=transcript.repairs,
+            finish_reason=finish_reason,
         )
 
+    def _keep(self, text: str) -> None:
+        self._size += len(text) if text.isascii() else len(text.encode(errors="replace"))
+        if self._size <= self._limits.max_bytes:
+            self._parts.append(text)
 
-def parse_reply(text: str, tools: Iterable[Any], finish_reason: str = "stop") -> Reply:
-    parser = ReplyParser(Catalog(tools))
-    parser.feed(text)
+    def _tidy(self, text: str) -> str:
+        return encodable(restore(without_loop(text).strip() if self._stream.looping else text))
+
+
+def parse_reply(
+    text: str, tools: Iterable[Any], finish_reason: str = "stop", *, limits: Limits = DEFAULT_LIMITS
+) -> Reply:
+    """Read a whole reply. `tools` are `Tool`s, `ToolSpec`s or dicts. No text makes this raise."""
+    parser = ReplyParser(Catalog(tools), limits=limits)
+    parser._keep(text)
     return parser.finish(finish_reason)

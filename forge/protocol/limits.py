@@ -1,0 +1,19 @@
+"""How large a reply may be."""
+
+from attrs import frozen
+
+from forge.errors import require_positive
+
+
+@frozen(kw_only=True)
+class Limits:
+    """A reply over `max_bytes` of UTF-8, or a call nested past `max_depth` levels, is refused."""
+
+    max_bytes: int = 8 * 1024 * 1024
+    max_depth: int = 64
+
+    def __attrs_post_init__(self) -> None:
+        require_positive(max_bytes=self.max_bytes, max_depth=self.max_depth)
+
+
+DEFAULT_LIMITS = Limits()
