@@ -97,16 +97,13 @@ class OpenAICompatibleProvider(RemoteProvider):
     server: str = "compat"
 
     _optional: ClassVar[Mapping[str, str]] = {
-        name: name
-        for name in (
-            "temperature",
-            "top_p",
-            "seed",
-            "reasoning_effort",
-            "stream_options",
-            "tool_choice",
-            "max_tokens",
-        )
+        "temperature": "temperature",
+        "top_p": "top_p",
+        "seed": "seed",
+        "reasoning_effort": "reasoning|thinking",
+        "stream_options": "stream_options",
+        "tool_choice": "tool_choice",
+        "max_tokens": "max_tokens",
     }
 
     def __attrs_post_init__(self) -> None:

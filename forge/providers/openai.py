@@ -35,7 +35,7 @@ class OpenAIProvider(RemoteProvider):
         "top_p": "top_p",
         "reasoning.summary": "summar",
         "reasoning.effort": r"reasoning\.effort",
-        "reasoning": "reasoning",
+        "reasoning": "reasoning|thinking",
         "include": "encrypted content|include",
     }
 

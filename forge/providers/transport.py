@@ -55,7 +55,8 @@ class Client:
         """POST the body, or GET without one. `timeout` is the longest silence."""
         waits = {"connect": min(timeout, _CONNECT_SECONDS), "read": timeout, "write": timeout}
         method, pool = "GET" if body is None else "POST", await self._pool()
-        connection, reply = await pool.take() or self._connection(), None
+        idle = await pool.take()
+        connection, reply = idle or self._connection(), None
         try:
             request = httpx.Request(
                 method,
@@ -64,7 +65,13 @@ class Client:
                 content=body,
                 extensions={"timeout": waits},
             )
-            response = await connection.handle_async_request(request)
+            try:
+                response = await connection.handle_async_request(request)
+            except (httpx.ReadError, httpx.WriteError, httpx.RemoteProtocolError):
+                if idle is None:
+                    raise
+                # The server was closing it as we wrote. llama-server does after every stream.
+                response = await connection.handle_async_request(request)
             reply = Reply(response)
             try:
                 yield reply
