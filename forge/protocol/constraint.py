@@ -15,7 +15,7 @@ def compile_constraint(
 ) -> str | dict[str, Any] | None:
     """The grammar or JSON Schema of a whole reply, or None if there is nothing to hold it to.
 
-    This takes milliseconds, so keep the result until the tools change.
+    Compiling is not free, so keep the result until the tools change.
     """
     if not tools or style.constraint is None:
         return None
@@ -28,14 +28,20 @@ def compile_constraint(
 
 def _reply_schema(tools: dict[str, Schema], thought: bool, allow_text: bool) -> Schema:
     line = {"type": "string", "minLength": 1, "maxLength": LONGEST_THOUGHT}
-    opening = {"thought": line} if thought else {}
-    calls = [
+    plain = _calls(tools)
+    first = _calls(tools, thought=line) if thought else plain
+    # One thought serves several calls, but no engine's schema can say "the first item only".
+    items = first + plain if thought else plain
+    several = {"type": "array", "items": {"anyOf": items}, "minItems": 1}
+    text = [_record(text={"type": "string"})] if allow_text else []
+    return {"anyOf": [*first, several, *text]}
+
+
+def _calls(tools: dict[str, Schema], **opening: Schema) -> list[Schema]:
+    return [
         _record(**opening, tool_name={"const": name}, arguments=arguments)
         for name, arguments in tools.items()
     ]
-    several = {"type": "array", "items": {"anyOf": calls}, "minItems": 1}
-    text = [_record(text={"type": "string"})] if allow_text else []
-    return {"anyOf": [*calls, several, *text]}
 
 
 def _record(**properties: Schema) -> Schema:

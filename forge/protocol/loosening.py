@@ -102,7 +102,7 @@ def _merged(schema: Mapping[str, Any]) -> Schema:
     for part in schema.get("allOf", ()):
         if isinstance(part, Mapping):
             part = _merged(part)
-            properties = {**part.get("properties", {}), **merged.get("properties", {})}
+            properties = {**merged.get("properties", {}), **part.get("properties", {})}
             required = [*part.get("required", ()), *merged.get("required", ())]
             merged = part | merged
             if properties:

@@ -31,7 +31,7 @@ _PREFIXES_KEPT = 2
 
 
 class LocalProvider:
-    """`model` is a Hugging Face id, a folder of safetensors or a `.gguf` file. It loads on first use.
+    """`model` is a Hugging Face id, a model's folder or a `.gguf` file. It loads on first use.
 
     `options` are further fields of mistral.rs's chat request. `progress` is given each line about
     downloading and loading, which otherwise goes to stderr.

@@ -1,13 +1,14 @@
 """Arguments written as XML elements.
 
-An array or object is admitted in every form that the parser reads. A model that is refused the
+An array or object is admitted in the forms that models like to write. A model that is refused the
 form it had in mind writes `[]` instead, which is valid and wrong.
 """
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
-from forge.protocol.grammar.literals import COMMA, Literals
+from forge.protocol.grammar.literals import Literals
 from forge.protocol.grammar.patterns import (
     SPACE,
     Pattern,
@@ -29,25 +30,24 @@ _NOT_CLOSING = choice(
 _CDATA = Rule("cdata", series("<![CDATA[", many(_NOT_CLOSING), Repeat("]", 2), ">"))
 
 
-def has_tags(schema: Schema) -> bool:
-    """Whether every listed key of this object can be the name of an element."""
-    return all(_NAME.fullmatch(name) for name in schema.get("properties", ()))
-
-
 def arguments_element(schema: Schema, literals: Literals) -> Pattern:
+    return series("<arguments>", _members("arguments", schema, literals), "</arguments>")
+
+
+def _members(name: str, schema: Schema, literals: Literals) -> Pattern:
+    """An object as a literal or, where its keys can be tags, as child elements."""
+    literal = _padded(literals.value(schema))
     if schema.get("additionalProperties", True):
-        inside = _text("arguments")  # A regular grammar cannot pair up tags that it does not know.
-    else:
-        inside = _children(schema, literals)
-    return series("<arguments>", inside, "</arguments>")
-
-
-def _children(schema: Schema, literals: Literals) -> Pattern:
+        # A regular grammar cannot pair up tags that it does not know.
+        return choice(literal, series(SPACE, optional("<", none_of("/!"), _text(name))))
     children = []
-    for name, value in schema["properties"].items():
-        child = series(_element(name, value, literals), SPACE)
-        children.append(child if name in schema["required"] else optional(child))
-    return series(SPACE, *children)
+    for key, value in schema["properties"].items():
+        if _NAME.fullmatch(key):
+            child = series(_element(key, value, literals), SPACE)
+            children.append(child if key in schema["required"] else optional(child))
+        elif key in schema["required"]:
+            return literal
+    return choice(literal, series(SPACE, *children))
 
 
 def _element(name: str, schema: Schema, literals: Literals) -> Pattern:
@@ -61,39 +61,35 @@ def _element(name: str, schema: Schema, literals: Literals) -> Pattern:
 def _content(name: str, schema: Schema, literals: Literals) -> Pattern:
     if "enum" in schema:
         return choice(*(_constant(value, literals) for value in schema["enum"]))
-    literal = literals.value(schema)
-    if schema["type"] == "array":
-        return choice(_padded(literal), _in_cdata(literal), _items(name, schema, literals))
-    if schema["type"] != "object":
-        return _padded(literal)
-    if has_tags(schema) and not schema.get("additionalProperties", True):
-        children = _children(schema, literals)
-    else:
-        children = series(SPACE, optional("<", none_of("/!"), _text(name)))
-    return choice(_padded(literal), _in_cdata(literal), children)
+    if schema["type"] == "object":
+        return _members(name, schema, literals)
+    literal = _padded(literals.value(schema))
+    return (
+        choice(literal, *_items(name, schema, literals)) if schema["type"] == "array" else literal
+    )
 
 
-def _items(name: str, schema: Schema, literals: Literals) -> Pattern:
-    """An array without its brackets: `<item>` elements, or what would stand between them."""
+def _items(name: str, schema: Schema, literals: Literals) -> Iterator[Pattern]:
+    """An array without brackets: `<item>` elements, or a lone value.
+
+    Not a lone number, though: a model that set out to write "1, 2" would be stopped at the 1.
+    """
     items = schema.get("items", {"type": "string"})
-    elements = series(SPACE, many(_element("item", items, literals), SPACE))
-    if {"type": "string"} in options(items):
-        return choice(elements, series(SPACE, none_of("[< \t\n"), _text(name)))
-    words = [
-        value
-        for option in options(items)
-        for value in option.get("enum", ())
-        if isinstance(value, str) and "<" not in value
-    ]
-    item = literals.value(items)
-    return choice(elements, _padded(series(item, many(COMMA, item))), *words)
+    yield series(SPACE, Repeat(series(_element("item", items, literals), SPACE), 1))
+    for option in options(items):
+        if option == {"type": "string"}:
+            yield series(SPACE, none_of("[< \t\n"), _text(name))
+        elif option.get("type") == "object":
+            yield _padded(literals.value(option))
+        else:
+            words = [word for word in option.get("enum", ()) if isinstance(word, str)]
+            yield from filter(_NAME.fullmatch, words)
 
 
 def _constant(value: Any, literals: Literals) -> Pattern:
     if not isinstance(value, str):
-        literal = literals.value({"enum": [value]})
-        return choice(literal, _in_cdata(literal)) if isinstance(value, list | dict) else literal
-    return choice(value, _in_cdata(value.replace("]]>", "]]]]><![CDATA[>")))
+        return literals.value({"enum": [value]})
+    return choice(value, series("<![CDATA[", value.replace("]]>", "]]]]><![CDATA[>"), "]]>"))
 
 
 def _text(name: str) -> Pattern:
@@ -103,7 +99,3 @@ def _text(name: str) -> Pattern:
 
 def _padded(pattern: Pattern) -> Pattern:
     return series(SPACE, pattern, SPACE)
-
-
-def _in_cdata(pattern: Pattern) -> Pattern:
-    return series("<![CDATA[", pattern, "]]>")

@@ -37,9 +37,9 @@ class Literals:
 
     def __init__(self, *, python: bool) -> None:
         self._python = python
-        self.string = Rule("string", choice(*map(_quoted, "\"'" if python else '"')))
+        self._string = Rule("string", choice(*map(_quoted, "\"'" if python else '"')))
         self._simple = {
-            "string": self.string,
+            "string": self._string,
             "integer": _INTEGER,
             "number": _NUMBER,
             "boolean": self._one_of([True, False]),
@@ -78,12 +78,13 @@ class Literals:
         return _enclose("{", _joined(members), "}")
 
     def _entry(self, value: Pattern) -> Pattern:
-        return series(self.string, COLON, value)
+        return series(self._string, COLON, value)
 
     def _one_of(self, values: Sequence[Any]) -> Pattern:
         spellings = [json.dumps(value, ensure_ascii=False) for value in values]
         spellings += map(json.dumps, values)
         if self._python:
+            spellings += [text.replace("<", r"\u003c") for text in spellings]  # Between tags.
             spellings += map(repr, values)
         return choice(*spellings)
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 
 from forge.messages import LOOP_BREAKING
-from forge.protocol.grammar.elements import arguments_element, has_tags
+from forge.protocol.grammar.elements import arguments_element
 from forge.protocol.grammar.literals import COLON, COMMA, Literals
 from forge.protocol.grammar.patterns import (
     SPACE,
@@ -50,16 +50,17 @@ def _any_call(tools: Mapping[str, Schema], style: Style) -> Pattern:
     if not tools:
         return ""
     # What all tools begin with is written once, so that llama.cpp follows one path through it.
-    strict, lenient = Literals(python=False), Literals(python=True)
-    as_xml, as_json = [], []
-    for name, schema in tools.items():
-        if style.form == "xml" and has_tags(schema):
-            arguments = arguments_element(schema, lenient)
-            as_xml.append(Rule("tool", series(f"{name}</tool_name>", SPACE, arguments)))
-        else:
-            start = series(json.dumps(name, ensure_ascii=False), COMMA, '"arguments"', COLON)
-            as_json.append(Rule("tool", series(start, strict.value(schema))))
-    forms = [series("<tool_name>", choice(*as_xml))] if as_xml else []
-    if as_json:
-        forms.append(series("{", SPACE, '"tool_name"', COLON, choice(*as_json), SPACE, "}"))
-    return Rule("call", series("<tool>", SPACE, choice(*forms), SPACE, "</tool>", SPACE))
+    literals = Literals(python=style.form == "xml")
+    write = _xml_rest if style.form == "xml" else _json_rest
+    rest = choice(*(Rule("tool", write(name, schema, literals)) for name, schema in tools.items()))
+    start = "<tool_name>" if style.form == "xml" else series("{", SPACE, '"tool_name"', COLON)
+    return Rule("call", series("<tool>", SPACE, start, rest, SPACE, "</tool>", SPACE))
+
+
+def _xml_rest(name: str, schema: Schema, literals: Literals) -> Pattern:
+    return series(f"{name}</tool_name>", SPACE, arguments_element(schema, literals))
+
+
+def _json_rest(name: str, schema: Schema, literals: Literals) -> Pattern:
+    quoted = json.dumps(name, ensure_ascii=False)
+    return series(quoted, COMMA, '"arguments"', COLON, literals.value(schema), SPACE, "}")
