@@ -12,6 +12,7 @@ from forge.errors import ConfigError, ConstraintError
 from forge.events import Emit, UsageEvent, WarningEvent
 from forge.logs import log
 from forge.messages import ModelInfo, Reply, Request, Usage
+from forge.protocol.limits import Limits
 from forge.providers.families import style_for
 from forge.providers.names import create_provider
 from forge.providers.narration import Narrator
@@ -35,6 +36,7 @@ class Model:
         constrain: bool | str = "auto",
         chain_of_thought: bool | None = None,
         retry: Retry | None = None,
+        limits: Limits | None = None,
     ) -> None:
         if protocol not in get_args(ProtocolName):
             raise ConfigError(f"protocol must be auto, xml, json or native, not {protocol!r}.")
@@ -51,6 +53,7 @@ class Model:
         self._constrain = constrain
         self._chain_of_thought = chain_of_thought
         self._retry = retry or Retry()
+        self._limits = limits or Limits()
         self._info: ModelInfo | None = None
         self._protocol: NativeProtocol | TextProtocol = NativeProtocol()
 
@@ -98,7 +101,7 @@ class Model:
             self._protocol = NativeProtocol()
         else:
             style = style_for(info, name, bool(self._constrain), self._chain_of_thought)
-            self._protocol = TextProtocol(style)
+            self._protocol = TextProtocol(style, self._limits)
 
     async def _attempt(self, request: Request, info: ModelInfo, emit: Emit) -> Reply:
         sent, reader = self._protocol.encode(request), self._protocol.reader(request)

@@ -1,0 +1,163 @@
+"""Checks of a model's server, and a short contest between the protocols."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import AsyncIterator, Sequence
+from functools import partial
+from typing import Literal
+
+from attrs import frozen
+
+from forge import (
+    ContextOverflowError,
+    DefaultAgent,
+    Message,
+    ModelInfo,
+    Provider,
+    ProviderError,
+    Request,
+    ToolSpec,
+    Usage,
+)
+from forge.errors import ConstraintError
+from forge.evals.case import Case
+from forge.evals.runner import run_case
+from forge.evals.summary import Summary, summarise
+from forge.messages import new_id
+from forge.protocol import parse_reply
+from forge.protocol.constraint import compile_constraint
+from forge.protocol.style import Style
+from forge.providers.model import ProtocolName
+
+PROTOCOLS: tuple[ProtocolName, ...] = ("json", "xml", "native")
+
+_SMALL_WINDOW = 4096
+_LARGEST_WINDOW_TO_OVERFILL = 65_536  # A server that accepts the probe computes, or bills, it all.
+_NO_ARGUMENTS = {"type": "object", "properties": {}, "additionalProperties": False}
+
+
+@frozen
+class Finding:
+    check: str
+    status: Literal["ok", "warn", "fail", "skip"]
+    detail: str
+    fix: str = ""
+
+
+@frozen
+class Contestant:
+    """A protocol's results, or why the server would not take it."""
+
+    protocol: ProtocolName
+    summary: Summary | None
+    error: str = ""
+
+
+async def examine(provider: Provider) -> AsyncIterator[Finding]:
+    """Each check's finding as it is made. Nothing follows a failed connection."""
+    try:
+        describe = getattr(provider, "describe", None)
+        info: ModelInfo = await describe() if describe else ModelInfo()
+        _, seconds = await _send(provider, info, "Say hi.")
+    except ProviderError as error:
+        yield Finding("connection", "fail", "The model did not answer.", str(error))
+        return
+    yield Finding("connection", "ok", f"The model answered in {seconds:.1f} s.")
+    yield _window(info)
+    checks = {"constraint": _constraint, "truncation": _truncation, "prefix cache": _cache}
+    for name, check in checks.items():
+        try:
+            yield await check(provider, info)
+        except ProviderError as error:
+            yield Finding(name, "warn", "The check's request failed.", str(error))
+
+
+async def try_protocol(
+    provider: Provider, protocol: ProtocolName, cases: Sequence[Case]
+) -> Contestant:
+    make_agent = partial(DefaultAgent, provider, protocol=protocol)
+    try:
+        return Contestant(protocol, summarise([await run_case(c, make_agent) for c in cases]))
+    except ProviderError as error:
+        return Contestant(protocol, None, str(error))
+
+
+def winner(contestants: Sequence[Contestant]) -> Contestant | None:
+    """Most tasks solved, then fewest invalid calls, then fewest tokens. None if none solved any."""
+    ranks = {
+        (-summary.solved, summary.invalid_calls, summary.output_tokens, place): contestant
+        for place, contestant in enumerate(contestants)
+        if (summary := contestant.summary) and summary.solved
+    }
+    return ranks[min(ranks)] if ranks else None
+
+
+def _window(info: ModelInfo) -> Finding:
+    size = f"{info.context_window:,} tokens."
+    if info.context_window >= _SMALL_WINDOW:
+        return Finding("window", "ok", size)
+    fix = "Raise the server's context length, or pass --context-window."
+    return Finding("window", "warn", f"Only {size}", fix)
+
+
+async def _constraint(provider: Provider, info: ModelInfo) -> Finding:
+    """The prompt says nothing of tools, so only a constraint can turn the reply into a call."""
+    if info.native_tools:
+        return Finding("constraint", "skip", "This model calls tools natively.")
+    fix = "Small models need one. Use a current Ollama, llama-server, vLLM or LM Studio by prefix."
+    if info.constraint is None:
+        return Finding("constraint", "warn", "This back end takes no decoding constraint.", fix)
+    tools = [ToolSpec("probe", "", _NO_ARGUMENTS)]
+    style = Style(form="json", constraint=info.constraint)
+    constraint = compile_constraint(tools, style, allow_text=False)
+    request = Request([Message("user", "Say hi.")], constraint=constraint, max_tokens=512)
+    try:
+        text = "".join([chunk.text async for chunk in provider.stream(request)])
+    except ConstraintError:
+        return Finding("constraint", "warn", f"The server rejects {info.constraint}.", fix)
+    if parse_reply(text, tools).calls:
+        return Finding("constraint", "ok", f"The server enforces {info.constraint}.")
+    return Finding("constraint", "warn", f"The server ignores {info.constraint}.", fix)
+
+
+async def _truncation(provider: Provider, info: ModelInfo) -> Finding:
+    if info.context_window > _LARGEST_WINDOW_TO_OVERFILL:
+        return Finding("truncation", "skip", "The window is too large to overfill cheaply.")
+    words = info.context_window + 200
+    try:
+        usage, _ = await _send(provider, info, " word" * words)
+    except ContextOverflowError:
+        return Finding("truncation", "ok", "A prompt that is too long is refused, not cut.")
+    if usage.input_tokens >= words:
+        detail = f"The server took {usage.input_tokens:,} tokens, more than the assumed window."
+        return Finding("truncation", "warn", detail, "Pass the real size with --context-window.")
+    if not usage.input_tokens:
+        detail = "The server took a prompt longer than the window, and gave no token count."
+        return Finding("truncation", "warn", detail, "Check its window; pass --context-window.")
+    detail = f"The server silently cut {words:,} tokens to {usage.input_tokens:,}."
+    fix = f"Pass --context-window {usage.input_tokens}, or use the server's own model prefix."
+    return Finding("truncation", "fail", detail, fix)
+
+
+async def _cache(provider: Provider, info: ModelInfo) -> Finding:
+    # Hosted APIs cache nothing under about 1,000 tokens.
+    prefix = new_id() + " word" * min(2500 if info.native_tools else 300, info.context_window // 2)
+    _, cold = await _send(provider, info, f"{prefix} one")
+    usage, warm = await _send(provider, info, f"{prefix} two")
+    if usage.cached_tokens > usage.input_tokens / 2:
+        detail = f"{usage.cached_tokens:,} of {usage.input_tokens:,} tokens were reused."
+        return Finding("prefix cache", "ok", detail)
+    times = f"A repeated prefix took {warm:.2f} s, and a new one {cold:.2f} s."
+    if warm < cold / 2:
+        return Finding("prefix cache", "ok", times)
+    fix = "If steps get slower as a run grows, turn on the server's prompt cache."
+    return Finding("prefix cache", "warn", f"No reuse seen. {times}", fix)
+
+
+async def _send(provider: Provider, info: ModelInfo, prompt: str) -> tuple[Usage, float]:
+    started, usage = time.monotonic(), Usage()
+    limit = 16 if info.native_tools else 1  # OpenAI refuses a lower limit.
+    async for chunk in provider.stream(Request([Message("user", prompt)], max_tokens=limit)):
+        usage = chunk.usage or usage
+    return usage, time.monotonic() - started

@@ -1,0 +1,60 @@
+"""Outcomes added up."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from attrs import frozen
+
+from forge.evals.runner import Outcome
+
+_Z_95 = 1.959964
+
+
+@frozen(kw_only=True)
+class Summary:
+    cases: int
+    solved: int
+    success: float
+    interval: tuple[float, float]
+    valid_first_calls: int
+    invalid_calls: int
+    model_calls: int
+    input_tokens: int
+    output_tokens: int
+    seconds: float
+    seconds_per_solved: float | None
+
+
+def wilson_interval(solved: int, cases: int) -> tuple[float, float]:
+    """The 95% Wilson score interval, which stays sound for few cases and near 0% or 100%."""
+    square = _Z_95**2
+    centre = (solved + square / 2) / (cases + square)
+    margin = _Z_95 * math.sqrt(solved * (cases - solved) / cases + square / 4) / (cases + square)
+    return max(0.0, centre - margin), min(1.0, centre + margin)
+
+
+def summarise(outcomes: Sequence[Outcome]) -> Summary:
+    solved = sum(outcome.fault is None for outcome in outcomes)
+    seconds = sum(outcome.seconds for outcome in outcomes)
+    return Summary(
+        cases=len(outcomes),
+        solved=solved,
+        success=solved / len(outcomes),
+        interval=wilson_interval(solved, len(outcomes)),
+        valid_first_calls=sum(outcome.valid_first_call for outcome in outcomes),
+        invalid_calls=sum(outcome.invalid_calls for outcome in outcomes),
+        model_calls=sum(outcome.model_calls for outcome in outcomes),
+        input_tokens=sum(outcome.input_tokens for outcome in outcomes),
+        output_tokens=sum(outcome.output_tokens for outcome in outcomes),
+        seconds=seconds,
+        seconds_per_solved=seconds / solved if solved else None,
+    )
+
+
+def summarise_by_kind(outcomes: Sequence[Outcome]) -> dict[str, Summary]:
+    """A summary for each kind of case, and last one for "all"."""
+    kinds = dict.fromkeys(outcome.kind for outcome in outcomes)
+    parts = {kind: summarise([o for o in outcomes if o.kind == kind]) for kind in kinds}
+    return {**(parts if len(parts) > 1 else {}), "all": summarise(outcomes)}

@@ -1,0 +1,167 @@
+"""Multi-step tasks over simulated tools, written as JSON Lines. `docs/evals.md` has the format."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from attrs import frozen
+
+from forge import ConfigError, Environment, FunctionTool, ToolCall, ToolError
+from forge.evals.case import Trial
+from forge.evals.jsonl import read_objects
+from forge.protocol.validation import mistakes, validator_for
+
+BUILT_IN = Path(__file__).with_name("tasks.jsonl")
+
+Row = Mapping[str, Any]
+
+
+def _object(*required: str, **properties: Any) -> dict[str, Any]:
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(required),
+        "additionalProperties": False,
+    }
+
+
+def _list(items: Row) -> Row:
+    return {"type": "array", "items": items}
+
+
+_TEXT, _MAPPING = {"type": "string"}, {"type": "object"}
+_COUNT = {"type": "integer", "minimum": 1}
+_TOOL = _object(
+    "name",
+    "returns",
+    name=_TEXT,
+    description=_TEXT,
+    parameters=_MAPPING,
+    writes={"type": "boolean"},
+    returns=_list(_object(when=_MAPPING, result={}, error=_TEXT, times=_COUNT)),
+)
+_LINE = _object(
+    id={"type": ["string", "integer"]},
+    kind=_TEXT,
+    prompt={"type": "string", "pattern": r"\S"},
+    tools=_list(_TOOL),
+    answer=_list({"anyOf": [_TEXT, _list(_TEXT)]}),
+    effects=_list(_object("name", name=_TEXT, arguments=_MAPPING)),
+    max_iterations=_COUNT,
+)
+
+
+@frozen
+class Task:
+    id: str
+    prompt: str
+    tools: Sequence[Row]
+    kind: str = "task"
+    answer: Sequence[str | Sequence[str]] = ()
+    effects: Sequence[Row] = ()
+    max_iterations: int = 6
+
+    def start(self) -> Trial:
+        world = _World()
+        tools = [
+            FunctionTool(
+                tool["name"],
+                tool.get("description", ""),
+                tool.get("parameters", _object()),
+                partial(world.respond, tool),
+                read_only=not tool.get("writes"),
+            )
+            for tool in self.tools
+        ]
+        return Trial(tools, lambda answer, _: self._fault(answer, world.effects))
+
+    def _fault(self, answer: str | None, effects: Sequence[ToolCall]) -> str | None:
+        extra = list(effects)
+        for wanted in self.effects:
+            arguments = wanted.get("arguments", {})
+            found = [c for c in extra if c.name == wanted["name"] and _has(c.arguments, arguments)]
+            if not found:
+                return f"never did {wanted['name']} {arguments}"
+            extra.remove(found[0])
+        if extra:
+            return f"also did {extra[0].name} {extra[0].arguments}"
+        if answer is None:
+            return "did not finish"
+        for phrase in self.answer:
+            options = [phrase] if isinstance(phrase, str) else phrase
+            if not any(_says(answer, option) for option in options):
+                return f"the answer lacks {options[0]!r}"
+        return None
+
+
+class _World:
+    """The state of one attempt: what was written, and which passing faults are used up."""
+
+    def __init__(self) -> None:
+        self.effects: list[ToolCall] = []
+        self._uses: Counter[tuple[str, int]] = Counter()
+
+    def respond(self, tool: Row, /, **arguments: Any) -> Any:
+        for index, row in enumerate(tool["returns"]):
+            key = (tool["name"], index)
+            if _has(arguments, row.get("when", {})) and self._uses[key] != row.get("times"):
+                self._uses[key] += 1
+                if "error" in row:
+                    raise ToolError(row["error"])
+                if tool.get("writes"):
+                    self.effects.append(ToolCall(tool["name"], arguments))
+                return row.get("result")
+        raise ToolError("Nothing matches those arguments.")
+
+
+def _has(arguments: Row, wanted: Row) -> bool:
+    def loose(value: Any) -> Any:
+        return value.strip().casefold() if isinstance(value, str) else value
+
+    return all(key in arguments and loose(arguments[key]) == loose(wanted[key]) for key in wanted)
+
+
+def _says(answer: str, phrase: str) -> bool:
+    """As whole words and whole numbers: "14" is not found in "140" or "3.14"."""
+    pattern = rf"(?<!\w)(?<!\d\.){re.escape(phrase)}(?!\w|\.\d*[1-9])"
+    return re.search(pattern, answer, re.IGNORECASE) is not None
+
+
+def load_tasks(path: Path = BUILT_IN) -> list[Task]:
+    """A line without a prompt sets the tools for the tasks after it."""
+    tasks: dict[str, Task] = {}
+    shared: Sequence[Row] = ()
+    for line, row in read_objects(path):
+        try:
+            if found := mistakes(validator_for(_LINE), row):
+                raise ConfigError(" ".join(found).replace("argument", "field"))
+            if list(row) == ["tools"]:
+                shared = row["tools"]
+                continue
+            task = _task({"tools": shared, **row, "id": str(row.get("id", f"line-{line}"))})
+            if tasks.setdefault(task.id, task) is not task:
+                raise ConfigError(f"The id {task.id!r} is used twice. Give each task its own.")
+        except ConfigError as error:
+            raise ConfigError(f"{path}, line {line}: {error}") from None
+    if not tasks:
+        raise ConfigError(f'{path} has no tasks. Add a line with a "prompt".')
+    return list(tasks.values())
+
+
+def _task(row: Row) -> Task:
+    if "prompt" not in row:
+        raise ConfigError('The task has no "prompt".')
+    task = Task(**row)
+    if not task.answer and "effects" not in row:
+        raise ConfigError('Nothing would be checked. Add "answer" or "effects".')
+    writers = [tool["name"] for tool in task.tools if tool.get("writes")]
+    for effect in task.effects:
+        if effect["name"] not in writers:
+            raise ConfigError(f'The effect {effect["name"]!r} needs a tool with "writes": true.')
+    Environment(task.start().tools)  # A bad tool fails now, not an hour into the run.
+    return task
