@@ -80,7 +80,7 @@ class Approval:
 
     def decide(self, name: str, effect: Effect) -> Literal["allow", "ask", "deny"]:
         """What the rules say of a call to the tool `name`."""
-        paths = [posixpath.normpath(path) for path in effect.paths]
+        paths = [posixpath.normpath(path).replace("\n", " ") for path in effect.paths]
         command = effect.command
 
         def catches(rule: Rule, hides: Callable[[commands.Words, str], bool]) -> bool:
@@ -123,10 +123,12 @@ class Approval:
     def _admits(self, name: str, paths: list[str], command: str | None) -> bool:
         """Whether the allow rules together cover every path and every command of a call."""
         rules = [rule for rule in self._allow if fnmatchcase(name, rule.tool)]
-        for path in paths or [None]:
+        for path in paths or [""]:
             fit = [r for r in rules if not r.path or (_is_inside(path) and _is_under(path, r.path))]
-            unconditional = any(not rule.command for rule in fit)
-            if not (unconditional or commands.admits([r._words for r in fit], command or "")):
+            # A command can reach any file, so a rule that names only a path does not admit one.
+            outright = any(not r.command and not (r.path and command) for r in fit)
+            prefixes = [rule._words for rule in fit if rule.command]
+            if not (outright or commands.admits(prefixes, command or "")):
                 return False
         return True
 
@@ -136,14 +138,14 @@ def _rules(given: Rules) -> list[Rule]:
     return [rule if isinstance(rule, Rule) else Rule(rule) for rule in rules]
 
 
-def _is_inside(path: str | None) -> bool:
-    return path is not None and path.partition("/")[0] not in ("", "..")
+def _is_inside(path: str) -> bool:
+    return path.partition("/")[0] not in ("", "..")
 
 
-def _is_under(path: str | None, pattern: str) -> bool:
+def _is_under(path: str, pattern: str) -> bool:
     """The path may name a folder, which a pattern that ends in "/" must match too."""
     matches = _path_matcher(pattern)
-    return path is not None and (matches(path) or matches(f"{path}/"))
+    return matches(path) or matches(f"{path}/")
 
 
 @lru_cache(maxsize=256)

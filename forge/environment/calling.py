@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from attrs import evolve, frozen
 
+from forge.environment.approval import Approval
 from forge.environment.hooks import Hooks
 from forge.environment.toolbox import Toolbox
 from forge.errors import ToolError
@@ -21,7 +22,6 @@ from forge.tools.effect import Effect
 from forge.tools.tool import Tool, ToolContext, ToolResult
 
 if TYPE_CHECKING:
-    from forge.environment.approval import Approval
     from forge.environment.environment import Environment
 
 

@@ -6,10 +6,11 @@ import asyncio
 import copy
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from attrs import evolve
 
+from forge.environment.approval import Approval
 from forge.environment.budget import Budget, Meter
 from forge.environment.calling import CallContext, Caller, failure
 from forge.environment.dispatch import Record, Round
@@ -33,13 +34,13 @@ from forge.logs import log
 from forge.messages import Message, Reason, Result, ToolCall, ToolSpec, to_plain
 from forge.tools.finishing import typed_completion
 from forge.tools.function import as_tool
+from forge.tools.tasks import TaskList
 from forge.tools.tool import Tool, ToolLike, ToolResult
 
-if TYPE_CHECKING:
-    from forge.environment.approval import Approval
-    from forge.tools.tasks import TaskList
-
 T = TypeVar("T")
+
+# A spawned subagent answers to its parent, and takes its questions there.
+_ASKING = ("ask_user", "ask_user_batch")
 
 
 class Environment:
@@ -72,7 +73,10 @@ class Environment:
         limits: Limits | None = None,
         tasks: TaskList | None = None,
     ) -> None:
-        _require_kinds(Approval=approval, Budget=budget, Limits=limits, TaskList=tasks)
+        _require("approval", approval, Approval)
+        _require("budget", budget, Budget)
+        _require("limits", limits, Limits)
+        _require("tasks", tasks, TaskList)
         self.tasks = tasks
         self.inbox = Inbox()
         self.expects_output = False
@@ -89,6 +93,7 @@ class Environment:
         self._meter = Meter([] if budget is None else [budget])
         self._limits = limits or Limits()
         self._loops = LoopDetector(self._limits.loop_window)
+        self._restored: dict[str, Any] = {}
         self._task_tools = [] if tasks is None else tasks.tools()
         for tool in (*listed(tools), *self._task_tools):
             self.register_tool(tool)
@@ -140,13 +145,10 @@ class Environment:
     def exhausted(self, sink: EventSink) -> Result | None:
         """Asked before each model call: the turn's ending, if a budget is spent."""
         reached = self._meter.claim()
-        return reached and _out_of_budget(reached, sink)
+        return None if reached is None else _out_of_budget(reached, sink)
 
     async def in_time(self, task: Awaitable[Result], sink: EventSink) -> Result:
-        """Await a whole task, and cut its model call or tool short if a seconds budget runs out.
-
-        The agent wraps each task in this: `await environment.in_time(self._do_task(turn), turn)`.
-        """
+        """Await a task, and cut its model call or tool short if a seconds budget runs out."""
         if (deadline := self._meter.deadline()) is None:
             return await task
         seconds, reached = deadline
@@ -187,10 +189,11 @@ class Environment:
 
     def snapshot(self) -> dict[str, Any]:
         """The JSON state to store with the conversation. Empty if there is none."""
-        tasks = self.tasks.snapshot() if self.tasks else {}
-        return {**tasks, "read_output": True} if self.outputs.offered else tasks
+        state = self._restored | (self.tasks.snapshot() if self.tasks else {})
+        return {**state, "read_output": True} if self.outputs.offered else state
 
     def restore(self, state: Mapping[str, Any]) -> None:
+        self._restored = dict(state)  # A run that has no task list must not erase a stored one.
         if state.get("read_output"):
             self.outputs.offer()
         if self.tasks is not None and "tasks" in state:
@@ -217,7 +220,8 @@ class Environment:
         child._meter = Meter([*source._meter.budgets, *self._meter.budgets])
         for name, tool in source._toolbox.tools.items():
             too_deep = not depth and getattr(tool, "is_subagent", False)
-            if not (name in BUILT_IN or tool in source._task_tools or too_deep):
+            personal = tool in source._task_tools or (not own and name in _ASKING)
+            if not (name in BUILT_IN or personal or too_deep):
                 child._toolbox.put(tool)
         if own:
             hooks = own._hooks.incomplete_work
@@ -241,8 +245,6 @@ def _out_of_budget(reached: LimitReached, sink: EventSink) -> Result:
     return Result(reached.message, Reason.BUDGET)
 
 
-def _require_kinds(**given: object) -> None:
-    """Checks by the name of the class, as an unused policy's module is never imported."""
-    for kind, value in given.items():
-        if value is not None and kind not in (cls.__name__ for cls in type(value).__mro__):
-            raise ConfigError(f"Environment needs {kind}(...) here, not {value!r}.")
+def _require(name: str, value: object, kind: type) -> None:
+    if not isinstance(value, kind | None):
+        raise ConfigError(f"{name} must be {kind.__name__}(...), not {value!r}.")

@@ -13,6 +13,7 @@ from forge.tools.function import tool
 from forge.tools.tool import OutputLimit, Tool
 
 READ_OUTPUT = "read_output"
+MARKER_TOKENS = 80
 
 _PREFIX = "call_"
 _CHARACTERS_IN_ALL = 16_000_000
@@ -60,7 +61,7 @@ class Outputs:
         """The text within both bounds, with a marker that says what went and how to read it."""
         if (gap := gap_in(text, limit, tokens)) is None:
             return text
-        start, end = gap
+        start, end = gap_in(text, limit, tokens - MARKER_TOKENS) or gap
         lines = text.count("\n", start, end)
         amount = f"{end - start:,} characters" + (f" ({lines:,} lines)" if lines > 1 else "")
         where = f'{READ_OUTPUT} with id "{self.keep(call_id, text)}" and offset {start}'

@@ -9,9 +9,10 @@ from attrs import evolve
 
 from forge.errors import ConfigError
 from forge.messages import Reason, Result
-from forge.protocol.validation import nest_schema
+from forge.protocol.validation import nest_schema, schema_fault
 from forge.tools.function import FunctionTool, tool
-from forge.tools.hints import Member, Shape, object_shape
+from forge.tools.hints import Shape, object_shape
+from forge.tools.members import Member
 from forge.tools.tool import as_text
 
 
@@ -37,6 +38,8 @@ def typed_completion(output_type: Any) -> FunctionTool:
     """A `task_completion` whose result is of a type that `@tool` understands, or a JSON Schema."""
     if isinstance(output_type, Mapping):
         shape = Shape(nest_schema("result", output_type))
+        if fault := schema_fault(shape.schema):
+            raise ConfigError(f"output_type is not a valid JSON Schema: {fault}.")
     else:
         try:
             shape = object_shape([Member("result", output_type)])

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import functools
 import inspect
+import re
 from collections.abc import Callable, Mapping
+from types import SimpleNamespace
 from typing import Any, overload
 
 from attrs import field, frozen
@@ -12,8 +14,11 @@ from attrs import field, frozen
 from forge.errors import ConfigError, ToolError
 from forge.threads import call_off_loop
 from forge.tools.effect import Effect, Predict
-from forge.tools.hints import NO_DEFAULT, Member, object_shape, resolve_hints
+from forge.tools.hints import NO_DEFAULT, object_shape
+from forge.tools.members import Member, resolve_hints
 from forge.tools.tool import OutputLimit, Tool, ToolContext, ToolLike
+
+_CONTEXT_AS_TEXT = re.compile(r"""['"]?([\w.]*Optional\[)?(\w+\.)*ToolContext(]| \| None)?['"]?""")
 
 
 @frozen(eq=False)
@@ -34,6 +39,11 @@ class FunctionTool:
     def _find_context_names(self) -> tuple[str, ...]:
         if not callable(self.handler):
             raise ConfigError(f"Tool '{self.name}': the handler must be a function.")
+        if inspect.isgeneratorfunction(self.handler) or inspect.isasyncgenfunction(self.handler):
+            raise ConfigError(
+                f"Tool '{self.name}' is a generator. Return the result, and show progress with "
+                "ToolContext.output."
+            )
         return tuple(p.name for p in _parameters(self.handler) if _is_context(p.annotation))
 
     async def run(self, arguments: dict[str, Any], context: ToolContext) -> Any:
@@ -90,7 +100,7 @@ def tool(
     if not callable(function):
         raise ConfigError(f"A tool must be a function or a Tool, not {function!r}.")
     source = _source_of(function)
-    name = name or source.__name__
+    name = name or (type(function) if source.__name__ == "__call__" else source).__name__
     summary, described = _read_docstring(inspect.getdoc(source) or "")
     try:
         shape = object_shape(_members(function, described))
@@ -125,22 +135,32 @@ def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
 
 def _is_context(annotation: Any) -> bool:
     if isinstance(annotation, str):
-        return annotation.removesuffix(" | None").rpartition(".")[2] == "ToolContext"
+        return _CONTEXT_AS_TEXT.fullmatch(annotation) is not None
     return annotation in (ToolContext, ToolContext | None)
 
 
 def _members(function: Callable[..., Any], described: Mapping[str, str | None]) -> list[Member]:
-    hints = resolve_hints(_source_of(function))
     bound = getattr(function, "keywords", {})
-    members = []
+    shown = []
     for p in _parameters(function):
         if p.kind is p.POSITIONAL_ONLY:
             raise ConfigError(f"'{p.name}' is positional-only, but tools get arguments by name.")
+        if p.name == "self":
+            raise ConfigError("it is an unbound method. Register instance.method, without @tool.")
+        if type(p.default).__name__ == "FieldInfo":
+            raise ConfigError(f"write '{p.name}' as Annotated[type, Field(...)], not = Field(...).")
         variadic = p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
         if not (variadic or p.name in bound or _is_context(p.annotation)):
-            hint, required = hints.get(p.name, Any), p.default is NO_DEFAULT
-            members.append(Member(p.name, hint, required, p.default, described.get(p.name)))
-    return members
+            shown.append(p)
+    # Only these hints are resolved: the others may name types that are imported just for checking.
+    source = inspect.unwrap(_source_of(function))
+    scope = getattr(source.__init__ if inspect.isclass(source) else source, "__globals__", {})
+    annotations = {p.name: p.annotation for p in shown}
+    hints = resolve_hints(SimpleNamespace(__annotations__=annotations), scope)
+    return [
+        Member(p.name, hints[p.name], p.default is NO_DEFAULT, p.default, described.get(p.name))
+        for p in shown
+    ]
 
 
 def _read_docstring(text: str) -> tuple[str, dict[str, str | None]]:

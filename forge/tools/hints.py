@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import dataclasses
+import contextlib
 import inspect
 import sys
 import types
@@ -12,12 +12,12 @@ from collections.abc import Callable, Iterable
 from enum import Enum
 from typing import Annotated, Any, Literal
 
-import attrs
 from attrs import frozen
 
 from forge.errors import ConfigError
 from forge.messages import to_plain
 from forge.protocol.validation import is_valid
+from forge.tools.members import Member, members_of
 
 Schema = dict[str, Any]
 NO_DEFAULT = inspect.Parameter.empty
@@ -54,17 +54,6 @@ class Shape:
     load: Callable[[Any], Any] = lambda value: value
 
 
-@frozen
-class Member:
-    """A parameter of a function, or a field of a class."""
-
-    name: str
-    hint: Any
-    required: bool = True
-    default: Any = None
-    description: str | None = None
-
-
 def object_shape(members: Iterable[Member]) -> Shape:
     """The shape of an object with these members. It loads as a dict of keyword arguments."""
     reader = _HintReader()
@@ -77,7 +66,8 @@ def object_shape(members: Iterable[Member]) -> Shape:
 class _HintReader:
     def __init__(self) -> None:
         self.definitions: dict[str, Schema] = {}
-        self._classes: dict[type, Shape | None] = {}
+        self._classes: dict[Any, Shape | None] = {}
+        self._recursive: set[Any] = set()
 
     def record(self, members: Iterable[Member], build: Callable[..., Any]) -> Shape:
         shapes, properties, required = {}, {}, []
@@ -91,7 +81,7 @@ class _HintReader:
                 schema.setdefault("description", member.description)
             if member.required:
                 required.append(member.name)
-            elif member.default is not None:
+            elif member.default is not None and type(member.default) is not object:
                 schema["default"] = to_plain(member.default)
         return Shape(
             {
@@ -105,7 +95,9 @@ class _HintReader:
 
     def read(self, hint: Any) -> Shape:
         origin, arguments = typing.get_origin(hint) or hint, typing.get_args(hint)
-        if hint in (Any, object, NO_DEFAULT):
+        if not isinstance(origin, abc.Hashable):
+            raise ConfigError(f"{hint!r} is not a type. Write it as in list[str].")
+        if hint in (Any, object, NO_DEFAULT) or isinstance(hint, typing.TypeVar):
             return Shape({})
         if origin is Annotated:
             return _annotate(self.read(arguments[0]), arguments[1:])
@@ -124,16 +116,18 @@ class _HintReader:
             )
         if origin in (dict, abc.Mapping, abc.MutableMapping):
             return self._mapping(*(arguments or (str, Any)))
-        for wrapped in ("__supertype__", "__value__"):  # NewType, and the `type` statement.
-            if hasattr(hint, wrapped):
-                return self.read(getattr(hint, wrapped))
+        if hasattr(hint, "__supertype__"):  # NewType.
+            return self.read(hint.__supertype__)
+        if hasattr(hint, "__value__"):  # The `type` statement.
+            return self._named(origin, lambda: self.read(hint.__value__))
         return self._class(type(None) if hint is None else hint)
 
     def _union(self, options: list[Shape]) -> Shape:
         def load(value: Any) -> Any:
             for option in options[:-1]:
                 if is_valid({**option.schema, "$defs": self.definitions}, value):
-                    return option.load(value)
+                    with contextlib.suppress(ValueError, ArithmeticError):  # "soon" is no date.
+                        return option.load(value)
             return options[-1].load(value)
 
         return Shape({"anyOf": [option.schema for option in options]}, load)
@@ -161,69 +155,27 @@ class _HintReader:
                 return Shape({"type": "string", **keywords}, parse)
         if hasattr(hint, "model_json_schema"):
             schema = dict(hint.model_json_schema())
-            self.definitions.update(schema.pop("$defs", {}))
+            for name, definition in schema.pop("$defs", {}).items():
+                self._define(name, definition)
             return Shape(schema, hint.model_validate)
-        return self._fields(hint)
+        return self._named(hint, lambda: self.record(members_of(hint), hint))
 
-    def _fields(self, hint: Any) -> Shape:
+    def _named(self, hint: Any, read: Callable[[], Shape]) -> Shape:
+        """Read a type that may contain itself."""
         if hint not in self._classes:
             self._classes[hint] = None
-            shape = self._classes[hint] = self.record(_members_of(hint), hint)
-            if hint.__name__ in self.definitions and not self.definitions[hint.__name__]:
-                self.definitions[hint.__name__] = shape.schema
+            shape = self._classes[hint] = read()
+            if hint in self._recursive:
+                self._define(hint.__name__, shape.schema)
         if (known := self._classes[hint]) is not None:
             return known
-        self.definitions[hint.__name__] = {}  # The class contains itself.
-        return Shape({"$ref": f"#/$defs/{hint.__name__}"}, lambda v: self._fields(hint).load(v))
+        self._recursive.add(hint)
+        reference = {"$ref": f"#/$defs/{hint.__name__}"}
+        return Shape(reference, lambda value: self._named(hint, read).load(value))
 
-
-def resolve_hints(owner: Any) -> dict[str, Any]:
-    name = getattr(owner, "__name__", "")
-    try:
-        scope = {name: owner} if isinstance(owner, type) else None
-        return typing.get_type_hints(owner, localns=scope, include_extras=True)
-    except NameError as error:
-        raise ConfigError(
-            f"a type hint of {name} cannot be resolved ({error}). Define the type at module level."
-        ) from None
-
-
-def _members_of(hint: Any) -> list[Member]:
-    if hasattr(hint, "__required_keys__"):
-        # With postponed annotations, `__required_keys__` misses Required and NotRequired.
-        marks = {typing.Required: True, typing.NotRequired: False}
-        return [
-            Member(name, item, marks.get(typing.get_origin(item), name in hint.__required_keys__))
-            for name, item in resolve_hints(hint).items()
-        ]
-    if isinstance(hint, type) and attrs.has(hint):
-        hints = resolve_hints(hint)
-        return [
-            Member(
-                f.alias,
-                hints.get(f.name, f.type or Any),
-                f.default is attrs.NOTHING,
-                None if hasattr(f.default, "factory") else f.default,
-            )
-            for f in attrs.fields(hint)
-            if f.init
-        ]
-    if dataclasses.is_dataclass(hint):
-        hints, missing = resolve_hints(hint), dataclasses.MISSING
-        return [
-            Member(
-                f.name,
-                hints[f.name],
-                f.default is missing and f.default_factory is missing,
-                None if f.default is missing else f.default,
-            )
-            for f in dataclasses.fields(hint)
-            if f.init
-        ]
-    raise ConfigError(
-        f"{getattr(hint, '__name__', hint)} has no JSON form. Use a JSON type, an enum, a "
-        "dataclass, an attrs class, a TypedDict or a pydantic model."
-    )
+    def _define(self, name: str, schema: Schema) -> None:
+        if self.definitions.setdefault(name, schema) != schema:
+            raise ConfigError(f"two different types are named {name}. Rename one.")
 
 
 def _choice(options: tuple[Any, ...]) -> Shape:
@@ -248,7 +200,8 @@ def _fixed_tuple(items: list[Shape]) -> Shape:
 def _annotate(shape: Shape, extras: Iterable[Any]) -> Shape:
     """A string describes the value, a dict adds schema keywords, and bounds are taken over."""
     schema = dict(shape.schema)
-    unit = "Items" if schema.get("type") == "array" else "Length"
+    kinds = [option.get("type") for option in schema.get("anyOf", [schema])]
+    unit = "Items" if "array" in kinds else "Length"
     names = {**_BOUNDS, "min_length": f"min{unit}", "max_length": f"max{unit}"}
     names |= {"pattern": "pattern", "description": "description"}
     for extra in extras:
