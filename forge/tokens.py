@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import os
 import string
 from functools import cache
@@ -19,9 +20,14 @@ _PER_FRAME = 14
 _O200K_FILE = "fb374d419588a4632f3f557e76b4b70aebbca790"
 _EXACT_UP_TO = 200_000  # Byte-pair encoding is slow on very long runs without a space.
 
-_LOWER = string.ascii_lowercase.encode()
-_UPPER = string.ascii_uppercase.encode()
-_SYMBOLS = (string.digits + string.punctuation + "\n\r\t").encode()
+# Letters and digits as their kind: "a" for lower case, "A" for upper case and "0" for a digit.
+_KINDS = bytes.maketrans(
+    (string.ascii_lowercase + string.ascii_uppercase + string.digits).encode(),
+    b"a" * 26 + b"A" * 26 + b"0" * 10,
+)
+# A byte costs one token, less these. Where a word cannot go on, as in a hash, it costs one more.
+_DISCOUNTS = ((b"a", 0.75), (b"A", 0.3), (b" ", 0.85))
+_BREAKS = (b" 0", b"0a", b"aA")
 
 
 def count_tokens(text: str) -> int:
@@ -34,13 +40,9 @@ def count_tokens(text: str) -> int:
 
 def estimate_tokens(text: str) -> int:
     """Errs high. Small vocabularies spend a token on each digit, and on most non-ASCII bytes."""
-    data = text.encode("utf-8", "replace")
-    lower, upper, symbols = (
-        len(data) - len(data.translate(None, kind)) for kind in (_LOWER, _UPPER, _SYMBOLS)
-    )
-    spaces = data.count(b" ")
-    other = len(data) - lower - upper - symbols - spaces
-    return int(lower * 0.25 + upper * 0.7 + symbols + spaces * 0.15 + other * 0.9 + 0.99)
+    kinds = text.encode("utf-8", "replace").translate(_KINDS)
+    discount = sum(kinds.count(kind) * share for kind, share in _DISCOUNTS)
+    return math.ceil(len(kinds) - discount + sum(map(kinds.count, _BREAKS)))
 
 
 def message_tokens(message: Message) -> int:

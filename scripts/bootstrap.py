@@ -1,4 +1,4 @@
-"""Keeps .venv in step with pyproject.toml, for the other scripts. Needs only the standard library."""
+"""Keeps .venv in step with pyproject.toml. Needs only the standard library."""
 
 import fcntl
 import hashlib

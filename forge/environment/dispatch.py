@@ -9,7 +9,7 @@ from itertools import groupby
 
 from forge.environment.calling import Caller, failure, is_cancelling
 from forge.environment.limits import Limits
-from forge.environment.outputs import MARKER_TOKENS, Outputs
+from forge.environment.outputs import Outputs
 from forge.errors import ToolError
 from forge.events import EventSink, ToolCallEnd, ToolCallStart
 from forge.logs import log
@@ -21,7 +21,7 @@ from forge.tools.tool import ToolContext, ToolResult
 Record = Callable[[Message], None]
 
 _EVENT_BYTES = 1_000_000
-_SMALLEST_SHARE = MARKER_TOKENS + 32
+_SMALLEST_SHARE = 128  # Below this, the marker would be longer than what it replaces.
 
 
 class Round:

@@ -9,16 +9,17 @@ from typing import Annotated
 from forge.environment.cutting import fitting, gap_in
 from forge.errors import ToolError
 from forge.messages import DEFAULT_WINDOW
+from forge.tokens import estimate_tokens
 from forge.tools.function import tool
 from forge.tools.tool import OutputLimit, Tool
 
 READ_OUTPUT = "read_output"
-MARKER_TOKENS = 80
 
 _PREFIX = "call_"
 _CHARACTERS_IN_ALL = 16_000_000
 _CHARACTERS_EACH = 4_000_000
 _OUTPUTS_IN_ALL = 10_000
+_FEWEST_TOKENS = 16
 _PAGE = 20_000
 _MATCHES = 30
 _AROUND_A_MATCH = 100
@@ -61,11 +62,11 @@ class Outputs:
         """The text within both bounds, with a marker that says what went and how to read it."""
         if (gap := gap_in(text, limit, tokens)) is None:
             return text
-        start, end = gap_in(text, limit, tokens - MARKER_TOKENS) or gap
-        lines = text.count("\n", start, end)
-        amount = f"{end - start:,} characters" + (f" ({lines:,} lines)" if lines > 1 else "")
-        where = f'{READ_OUTPUT} with id "{self.keep(call_id, text)}" and offset {start}'
-        marker = f"[{amount} cut. To read them, call {where}.]"
+        reference = self.keep(call_id, text)
+        # The marker counts too. One for the whole text is as long as any can be.
+        longest = estimate_tokens(f"\n{_marker(text, 0, len(text), reference)}{len(text)}\n")
+        start, end = gap_in(text, limit, max(_FEWEST_TOKENS, tokens - longest)) or gap
+        marker = _marker(text, start, end, reference)
         return "\n".join([text[:start].removesuffix("\n"), marker, text[end:]])
 
     async def _read(
@@ -92,6 +93,13 @@ class Outputs:
         if text is None:
             raise ToolError(f"No output is kept under the id {reference[:100]!r}. Check the id.")
         return text
+
+
+def _marker(text: str, start: int, end: int, reference: str) -> str:
+    lines = text.count("\n", start, end)
+    amount = f"{end - start:,} characters" + (f" ({lines:,} lines)" if lines > 1 else "")
+    where = f'{READ_OUTPUT} with id "{reference}" and offset {start}'
+    return f"[{amount} cut. To read them, call {where}.]"
 
 
 def _matches(text: str, search: str, offset: int, tokens: int) -> str:

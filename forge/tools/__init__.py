@@ -5,9 +5,28 @@ from typing import TYPE_CHECKING
 from forge.exports import lazy
 
 if TYPE_CHECKING:
+    from forge.tools.asking import asking_tools
     from forge.tools.coding import coding_tools
     from forge.tools.effect import Effect
+    from forge.tools.instructions import project_instructions
+    from forge.tools.tasks import TaskList
+    from forge.tools.web import web_tools
 
-__all__ = ["Effect", "coding_tools"]
+__all__ = [
+    "Effect",
+    "TaskList",
+    "asking_tools",
+    "coding_tools",
+    "project_instructions",
+    "web_tools",
+]
 
-__getattr__ = lazy(__name__, Effect="effect", coding_tools="coding")
+__getattr__ = lazy(
+    __name__,
+    Effect="effect",
+    TaskList="tasks",
+    asking_tools="asking",
+    coding_tools="coding",
+    project_instructions="instructions",
+    web_tools="web",
+)

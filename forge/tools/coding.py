@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Iterable
 
-from forge.errors import ConfigError
-from forge.protocol.validation import nearest
-from forge.tools.effect import Predict
-from forge.tools.function import tool
+from forge.errors import ConfigError, require_positive
+from forge.tools.editing import editing_tools
 from forge.tools.reading import Reader
+from forge.tools.searching import Searcher
+from forge.tools.sets import brief_tool, chosen
+from forge.tools.shell import Shell
 from forge.tools.tool import Tool
 from forge.workspace.workspace import Workspace
 
@@ -22,30 +22,21 @@ def coding_tools(
     max_shell_timeout: float = 600,
 ) -> list[Tool]:
     """Tools that act in `workspace`: all of them, or `only` those named. Times are in seconds."""
-    reader = Reader(workspace)
+    if not isinstance(workspace, Workspace):
+        raise ConfigError(f"coding_tools needs a workspace. Pass LocalWorkspace({workspace!r}).")
+    require_positive(shell_timeout=shell_timeout, max_shell_timeout=max_shell_timeout)
+    reader, searcher = Reader(workspace), Searcher(workspace)
+    shell = Shell(workspace, shell_timeout, max_shell_timeout)
+    reads = (
+        reader.read_file,
+        reader.list_files,
+        reader.get_file_info,
+        searcher.grep,
+        searcher.glob,
+    )
     tools = [
-        _brief(reader.read_file, reader.effect, read_only=True),
-        _brief(reader.list_files, reader.effect, read_only=True),
-        _brief(reader.get_file_info, reader.effect, read_only=True),
+        *(brief_tool(function, reader.effect, read_only=True) for function in reads),
+        *editing_tools(reader),
+        brief_tool(shell.shell, shell.effect),
     ]
     return chosen(tools, only)
-
-
-def chosen(tools: list[Tool], only: Iterable[str] | None) -> list[Tool]:
-    if only is None:
-        return tools
-    wanted, known = [only] if isinstance(only, str) else list(only), [t.name for t in tools]
-    for name in wanted:
-        if name not in known:
-            raise ConfigError(
-                f"There is no tool '{name}'.{nearest(name, known)} Known: {', '.join(known)}."
-            )
-    return [t for t in tools if t.name in wanted]
-
-
-def _brief(function: Callable[..., Any], effect: Predict, *, read_only: bool = False) -> Tool:
-    """A tool whose schema leaves out defaults, as a model pays for each token of it."""
-    made = tool(function, effect=effect, read_only=read_only)
-    for schema in made.parameters["properties"].values():
-        schema.pop("default", None)
-    return made

@@ -29,19 +29,23 @@ _MOST_LISTED = 1000
 
 
 class BinaryFileError(ToolError):
-    def __init__(self, entry: Entry) -> None:
-        super().__init__(f"{entry.path} is a binary file ({entry.size:,} bytes), not text.")
+    def __init__(self, path: str, size: int) -> None:
+        super().__init__(f"{path} is a binary file ({size:,} bytes), not text.")
 
 
-def version_of(entry: Entry, data: bytes | None) -> object:
-    """Differs once a file has changed. Times are too coarse, so they serve only for huge files."""
-    return (entry.size, entry.modified) if data is None else hashlib.sha256(data).digest()
+def version_of(data: bytes) -> bytes:
+    """Differs once a file has changed. Its time would miss quick changes, and count a `touch`."""
+    return hashlib.sha256(data).digest()
 
 
 async def existing(workspace: Workspace, path: str) -> Entry:
-    """The entry, or an error that suggests the nearest names."""
     if entry := await workspace.stat(path):
         return entry
+    raise await missing(workspace, path)
+
+
+async def missing(workspace: Workspace, path: str) -> ToolError:
+    """An error that suggests the nearest names."""
     wanted, paths = await workspace.resolve(path), []
     with contextlib.suppress(ToolError):
         paths = [entry.path for entry in await workspace.list(".", depth=4)][:5000]
@@ -49,7 +53,7 @@ async def existing(workspace: Workspace, path: str) -> Entry:
     near = [p for p in paths if posixpath.splitext(posixpath.basename(p))[0].lower() == stem]
     near = near[:3] or difflib.get_close_matches(wanted[:200], paths, n=3, cutoff=0.7)
     advice = f"Did you mean {' or '.join(near)}?" if near else "List the files to see what does."
-    raise ToolError(printable(f"{path} does not exist. {advice}"))
+    return ToolError(printable(f"{path} does not exist. {advice}"))
 
 
 @frozen
@@ -57,7 +61,7 @@ class Reader:
     """`seen` holds the version of each file that the model has read or written."""
 
     workspace: Workspace
-    seen: dict[str, object] = field(factory=dict)
+    seen: dict[str, bytes] = field(factory=dict)
 
     async def effect(self, arguments: dict[str, Any]) -> Effect:
         return Effect("read", (await self.workspace.resolve(arguments.get("path") or "."),))
@@ -75,6 +79,8 @@ class Reader:
             raise ToolError(f"end_line ({end_line}) is before start_line ({first}).")
         last = end_line if end_line > 0 else None if context.raw else first + _DEFAULT_LINES - 1
         data = await self.workspace.read(path) if entry.size <= LARGEST_LOADED else None
+        if data is not None and not context.raw:
+            self.seen[entry.path] = version_of(data)
         page = _Page(first, last, whole=context.raw)
         async with contextlib.aclosing(self._text(entry, data)) as pieces:
             async for piece in pieces:
@@ -83,8 +89,6 @@ class Reader:
                     break
             else:
                 page.finish()
-        if not context.raw:
-            self.seen[entry.path] = version_of(entry, data)
         return ToolResult(page.numbered(path), value=page.plain())
 
     async def get_file_info(self, path: str) -> ToolResult:
@@ -124,7 +128,7 @@ class Reader:
             while data is None and len(head) < SNIFFED and (chunk := await anext(chunks, b"")):
                 head += chunk
             if (encoding := Encoding.of(head)) is None:
-                raise BinaryFileError(entry)
+                raise BinaryFileError(entry.path, entry.size)
             decoder = encoding.decoder()
             yield decoder.decode(head[len(encoding.bom) :])
             while data is None and (chunk := await anext(chunks, b"")):

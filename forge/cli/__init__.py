@@ -1,0 +1,13 @@
+"""The `forge` command, and a terminal chat for agents that are built in Python."""
+
+from typing import TYPE_CHECKING
+
+from forge.exports import lazy
+
+if TYPE_CHECKING:
+    from forge.cli.app import main
+    from forge.cli.line_chat import chat
+else:
+    __getattr__ = lazy(__name__, chat="line_chat", main="app")
+
+__all__ = ["chat", "main"]

@@ -1,0 +1,14 @@
+"""The commands, each with its line in `forge --help`.
+
+A command is the module of the same name in this package, imported only when it is used. Its
+`command` is a typer function, or a `typer.Typer` of subcommands.
+"""
+
+COMMANDS = {
+    "run": "Do one task and print the answer.",
+    "chat": "Talk with an agent.",
+    "history": "List, search and export stored conversations.",
+    "config": "Show or change the settings.",
+    "mcp": "Manage the MCP servers whose tools agents get.",
+    "serve": "Serve any model with OpenAI-style tool calls.",
+}

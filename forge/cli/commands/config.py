@@ -1,0 +1,125 @@
+"""`forge config`."""
+
+from typing import Annotated, Any
+
+import attrs
+from typer import Argument, Option, Typer
+
+from forge.cli import config
+from forge.cli.models import DEFAULT_MODEL, ModelFlags, prefix_of
+from forge.cli.permissions import read_rule
+from forge.cli.terminal import show, tell
+from forge.errors import ConfigError
+from forge.messages import to_plain
+from forge.providers import create_provider
+from forge.userfiles import Entry, choices, dump_yaml
+
+command = Typer()
+
+_PER_MODEL = tuple(attrs.fields_dict(config.ModelSettings))
+_KEYS = ("model", "model_alias", "default_base_agent", "history_enabled", "allow", "deny")
+
+Key = Annotated[str, Argument(metavar="KEY", help=f"One of: {', '.join(_KEYS + _PER_MODEL)}.")]
+ForModel = Annotated[
+    str | None,
+    Option(
+        "--model",
+        "-m",
+        metavar="MODEL",
+        help=f"The model that {', '.join(_PER_MODEL)} apply to. Default: the current one.",
+    ),
+]
+
+
+@command.command("show")
+def show_settings() -> None:
+    """Print the settings, defaults included, and where they are stored."""
+    stored = config.load_config()
+    values = to_plain(stored) | {"model": stored.model or DEFAULT_MODEL}
+    values["models"] = {
+        model: {key: value for key, value in settings.items() if value is not None}
+        for model, settings in values["models"].items()
+    }
+    show(f"# {config.config_path()}\n{dump_yaml(values).rstrip()}")
+    if (current := ModelFlags().choose(stored).name) != stored.model_aliases.get(
+        values["model"], values["model"]
+    ):
+        show(f"# FORGE_MODEL overrides the model with {current}")
+
+
+@command.command("set")
+def set_setting(
+    key: Key,
+    values: Annotated[list[str], Argument(metavar="VALUE...", show_default=False)],
+    model: ForModel = None,
+) -> None:
+    """Store a setting. model-alias takes a name and a model; allow and deny take all the rules."""
+    key = _known(key, model)
+    if key in ("allow", "deny"):
+        for rule in values:
+            read_rule(rule)
+        config.save_setting(key, values)
+    elif key == "model_alias":
+        alias, target = _exactly(values, "model-alias NAME MODEL")
+        config.save_alias(alias, _model_string(target))
+    else:
+        (text,) = _exactly(values, f"{key} VALUE")
+        _save(key, _value(key, text), model)
+    tell(f"Saved in {config.config_path()}")
+
+
+@command.command("unset")
+def unset_setting(
+    key: Key,
+    alias: Annotated[str | None, Argument(metavar="[NAME]", help="For model-alias.")] = None,
+    model: ForModel = None,
+) -> None:
+    """Put a setting back to its default."""
+    key = _known(key, model)
+    if key == "model_alias":
+        if alias not in (aliases := config.load_config().model_aliases):
+            raise ConfigError(f"Name the alias to remove. {choices(alias or '', aliases)}")
+        config.save_alias(alias, None)
+    else:
+        _save(key, None, model)
+    tell(f"Saved in {config.config_path()}")
+
+
+def _known(key: str, model: str | None) -> str:
+    name = key.replace("-", "_")
+    if name not in _KEYS + _PER_MODEL:
+        raise ConfigError(f"There is no setting {key!r}. {choices(name, _KEYS + _PER_MODEL)}")
+    if model and name not in _PER_MODEL:
+        raise ConfigError(f"{key} is not stored for each model. Leave out --model.")
+    return name
+
+
+def _exactly(values: list[str], usage: str) -> list[str]:
+    if len(values) != usage.count(" "):
+        raise ConfigError(f"Write it as: forge config set {usage}")
+    return values
+
+
+def _value(key: str, text: str) -> Any:
+    if key == "model":
+        return text if text in config.load_config().model_aliases else _model_string(text)
+    typed = int(text) if key == "context_window" and text.isdecimal() else text
+    try:
+        return config.read_value(Entry(typed, "", name=key))
+    except ConfigError as error:  # It names a file and a line, and here there is neither.
+        raise ConfigError(str(error).partition(" ")[2]) from None
+
+
+def _model_string(model: str) -> str:
+    """Only the form is checked: the server, the key or the extra may come later."""
+    if prefix_of(model) != "local" or ":" not in model:
+        create_provider(model, base_url="http://localhost", api_key="unused")
+    return model
+
+
+def _save(key: str, value: Any, model: str | None) -> None:
+    if key in _PER_MODEL:
+        name = _model_string(ModelFlags(model=model).choose(config.load_config()).name)
+        config.save_model_settings(name, **{key: value})
+    else:
+        config.save_setting(key, value)

@@ -1,0 +1,39 @@
+"""`forge serve`."""
+
+from typing import Annotated
+
+from typer import Option
+
+from forge.cli.config import load_config
+from forge.cli.flags import with_flag_groups
+from forge.cli.models import ModelFlags
+from forge.cli.terminal import tell
+
+
+@with_flag_groups
+def command(
+    model: ModelFlags,
+    host: Annotated[str, Option(help="Any but a loopback address needs --api-key.")] = "127.0.0.1",
+    port: Annotated[int, Option(help="0 takes any free port.")] = 8000,
+    api_key: Annotated[
+        str | None,
+        Option(envvar="FORGE_SERVE_API_KEY", metavar="KEY", help="The key that clients must send."),
+    ] = None,
+    allowed_host: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Another name that clients call it by.")
+    ] = None,
+) -> None:
+    """Serve a model at /v1/chat/completions, with tool calls even if it has none of its own."""
+    from forge.server import serve  # Needs an extra, which --help must not.
+
+    choice = model.choose(load_config())
+    serve(
+        choice.provider(),
+        host=host,
+        port=port,
+        api_key=api_key,
+        allowed_hosts=allowed_host or (),
+        on_ready=lambda url: tell(f"Serving {choice.name} at {url} (Ctrl-C stops)"),
+        protocol=choice.protocol,
+        constrain=choice.constrain,
+    )

@@ -1,0 +1,82 @@
+"""Choosing the model: the flags for it, and what they leave to the settings."""
+
+import os
+from typing import Annotated, Any
+
+from attrs import evolve, frozen
+from typer import Option
+
+from forge.cli.config import Config, ModelSettings
+from forge.providers import Provider, create_provider
+from forge.providers.model import ProtocolName
+
+DEFAULT_MODEL = "local:"
+# These choose their own temperature: some of their models refuse any other.
+_HOSTED = ("openai", "anthropic", "google")
+
+
+@frozen
+class ModelChoice:
+    """`protocol` and `constrain` are for the agent, and `settings` for the provider."""
+
+    name: str
+    protocol: ProtocolName
+    constrain: bool | str
+    settings: dict[str, Any]
+
+    def provider(self) -> Provider:
+        return create_provider(self.name, **self.settings)
+
+
+@frozen(kw_only=True)
+class ModelFlags:
+    model: Annotated[
+        str | None,
+        Option(
+            "--model",
+            "-m",
+            metavar="MODEL",
+            help="A model string such as ollama:qwen3:4b, or an alias. "
+            f"Default: FORGE_MODEL, the settings, then '{DEFAULT_MODEL}'.",
+        ),
+    ] = None
+    base_url: Annotated[str | None, Option(metavar="URL", help="The model's server.")] = None
+    protocol: Annotated[ProtocolName | None, Option(help="How calls are written.")] = None
+    constrain: Annotated[
+        bool | None, Option(help="Constrain decoding to valid calls. Default: where possible.")
+    ] = None
+    temperature: Annotated[
+        float | None, Option(min=0, metavar="T", help="Default: 0, or a hosted model's own.")
+    ] = None
+    reasoning_effort: Annotated[
+        str | None, Option(metavar="LEVEL", help="Such as low, medium or high.")
+    ] = None
+    context_window: Annotated[
+        int | None, Option(min=1, metavar="TOKENS", help="Default: what the server reports.")
+    ] = None
+
+    def choose(self, config: Config, agents_model: str | None = None) -> ModelChoice:
+        """The flag wins over the variable, that over the agent, and that over the settings."""
+        variable = os.environ.get("FORGE_MODEL", "").strip()
+        asked = self.model or variable or agents_model or config.model or DEFAULT_MODEL
+        name = config.model_aliases.get(asked, asked)
+        stored = config.models.get(name, ModelSettings())
+        greedy = self.temperature is None and prefix_of(name) not in _HOSTED
+        constrain = stored.constrain if self.constrain is None else self.constrain
+        settings = {
+            "base_url": self.base_url or stored.base_url,
+            "context_window": self.context_window or stored.context_window,
+            "temperature": 0.0 if greedy else self.temperature,
+            "reasoning_effort": self.reasoning_effort,
+        }
+        protocol = self.protocol or stored.protocol or "auto"
+        return ModelChoice(name, protocol, "auto" if constrain is None else constrain, settings)
+
+    def switched(self, old: str, new: str, config: Config) -> "ModelFlags":
+        """The flags for another model. Another provider's key must not go to this one's server."""
+        same = prefix_of(config.model_aliases.get(new, new)) == prefix_of(old)
+        return evolve(self, model=new) if same else ModelFlags(model=new)
+
+
+def prefix_of(model: str) -> str:
+    return model.partition(":")[0].strip().lower()

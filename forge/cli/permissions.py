@@ -1,0 +1,88 @@
+"""Approval at the command line: the flags, the rules' written form, and asking the user."""
+
+from collections.abc import Collection
+from fnmatch import fnmatchcase
+from typing import Annotated
+
+from attrs import frozen
+from typer import Option
+
+from forge.cli.config import Config
+from forge.cli.questions import Person, Question
+from forge.cli.wording import call_summary
+from forge.environment import Approval, Rule
+from forge.errors import ConfigError, ToolError
+from forge.messages import ToolCall
+from forge.tools import Effect
+from forge.userfiles import choices, dump_yaml
+
+_NOBODY = "Refused: {name} needs the user's approval, and nobody can be asked in this run."
+_ADVICE = "Refused {call}: it needs approval and nobody can be asked. Pass --yes or --allow {name}."
+
+
+@frozen(kw_only=True)
+class PermissionFlags:
+    yes: Annotated[bool, Option("--yes", "-y", help="Allow every call that no rule denies.")] = False
+    allow: Annotated[
+        list[str] | None,
+        Option(metavar="RULE", help="Run without asking: TOOL, TOOL:PATH or 'shell:COMMAND'."),
+    ] = None
+    deny: Annotated[list[str] | None, Option(metavar="RULE", help="Never run.")] = None
+    trust_mcp_code: Annotated[
+        bool, Option("--trust-mcp-code", help="Run MCP tools without asking.")
+    ] = False
+
+
+def read_rule(text: str) -> Rule:
+    tool, colon, rest = (part.strip() for part in text.partition(":"))
+    if not tool or any(mark in tool for mark in "( ") or (colon and not rest):
+        raise ConfigError(f"{text!r} is not a rule. Write TOOL, TOOL:PATH or shell:COMMAND.")
+    if not rest:
+        return Rule(tool)
+    return Rule(tool, command=rest) if tool == "shell" else Rule(tool, path=rest)
+
+
+class Permissions:
+    """The policy for one command. It remembers what the user has allowed for good."""
+
+    def __init__(self, flags: PermissionFlags, config: Config, person: Person) -> None:
+        self._flags = flags
+        self._person = person
+        self._granted: set[tuple[str, str | None]] = set()
+        allowed = [*config.allow, *(flags.allow or ()), *(["*"] if flags.yes else ())]
+        denied = [*config.deny, *(flags.deny or ())]
+        self.approval = Approval(
+            allow=map(read_rule, allowed), deny=map(read_rule, denied), ask=self._ask
+        )
+
+    def trust_mcp_tools(self, names: Collection[str]) -> None:
+        if self._flags.trust_mcp_code:
+            self._granted.update((name, None) for name in names)
+
+    def check_rules(self, tools: Collection[str]) -> None:
+        """A misspelt --deny would let through the very call that it was meant to stop."""
+        for text in (*(self._flags.allow or ()), *(self._flags.deny or ())):
+            pattern = read_rule(text).tool
+            if not any(fnmatchcase(name, pattern) for name in tools):
+                raise ConfigError(f"The rule {text!r} names no tool. {choices(pattern, tools)}")
+
+    async def _ask(self, call: ToolCall, effect: Effect) -> bool | str:
+        if (grant := (call.name, effect.command)) in self._granted:
+            return True
+        if not self._person.can_answer:
+            summary = call_summary(call.name, call.arguments)
+            self._person.tell(_ADVICE.format(call=summary, name=call.name))
+            raise ToolError(_NOBODY.format(name=call.name))
+        always = f"Always allow {'this command' if effect.command else call.name}, until Forge exits"
+        question = Question(
+            f"Allow {' '.join([call.name, *effect.paths])}? Or type what to do instead.",
+            ("Yes", "No", always),
+            effect.preview or effect.command or dump_yaml(call.arguments),
+            by_initial=True,
+        )
+        answer = await self._person.ask(question)
+        if answer == always:
+            self._granted.add(grant)
+        if answer in ("Yes", always):
+            return True
+        return f"The user says: {answer}" if answer not in ("No", "") else False

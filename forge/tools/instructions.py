@@ -1,0 +1,37 @@
+"""What a project tells an agent: its AGENTS.md files, and where the agent is."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from forge.errors import require_positive
+from forge.workspace.encoding import Encoding
+from forge.workspace.workspace import Workspace
+
+_CUT = "\n[The rest is left out.]"
+
+
+async def project_instructions(
+    workspace: Workspace, *, extra_names: Iterable[str] = (), budget: int = 32_000
+) -> str:
+    """The platform, the working directory, and each AGENTS.md from the repository's top down.
+
+    `extra_names` are more files to read in each folder, such as CLAUDE.md. `budget` caps the
+    characters taken from all files. The nearest file is served first, as it is the most specific.
+    """
+    require_positive(budget=budget)
+    names = ["AGENTS.md", *([extra_names] if isinstance(extra_names, str) else extra_names)]
+    files = await workspace.inherited(names, 4 * budget + 8)
+    sections: list[str] = []
+    texts = set()
+    for path, data in reversed(files.items()):
+        if (encoding := Encoding.of(data)) is None:
+            continue
+        text = encoding.decoder().decode(data[len(encoding.bom) :]).replace("\r\n", "\n").strip()
+        if text and text not in texts:
+            texts.add(text)
+            shown = text if len(text) <= budget else text[:budget] + _CUT
+            sections.insert(0, f"Instructions from {path}:\n{shown}")
+            budget = max(budget - len(text), 0)
+    platform, folder = await workspace.platform(), await workspace.working_directory()
+    return "\n\n".join([f"Platform: {platform}. Working directory: {folder}", *sections])

@@ -1,0 +1,29 @@
+"""Workspaces by name."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+
+from forge.errors import ConfigError
+from forge.workspace.local import LocalWorkspace
+from forge.workspace.workspace import Workspace
+
+
+def open_workspace(
+    address: str = "local", root: str | os.PathLike[str] = ".", *, allow_env: Iterable[str] = ()
+) -> Workspace:
+    """The workspace "local" or "sandbox" at `root`, or a remote one, whose address has its root.
+
+    It connects on first use.
+    """
+    if address == "local":
+        return LocalWorkspace(root, allow_env=allow_env)
+    from forge.workspace.remote import FORMS, RemoteWorkspace
+    from forge.workspace.sandbox import SandboxWorkspace
+
+    if address == "sandbox":
+        return SandboxWorkspace(root, allow_env=allow_env)
+    if "://" not in address:
+        raise ConfigError(f"There is no workspace '{address}'. Use local, sandbox, {FORMS}.")
+    return RemoteWorkspace(address, allow_env=allow_env)

@@ -1,0 +1,71 @@
+"""A folder on this machine, reached through bubblewrap."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from forge.errors import ConfigError
+from forge.workspace.local import LocalWorkspace, existing_folder
+from forge.workspace.scripted import Carrier, ScriptedHost
+from forge.workspace.secrets import allowed_names, without_secrets
+from forge.workspace.workspace import Workspace
+
+# A list of what to show, not of what to hide: a read-only mount does not stop a connection to a
+# Unix socket, and those may lie anywhere.
+_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix/store")
+
+
+class SandboxWorkspace(Workspace):
+    """Only `root` is writable, and there is no network and no home directory.
+
+    File tools run inside the sandbox too, so no trick with links leads them out of it. `readable`
+    names more folders to show read-only, such as a toolchain in the home directory.
+    """
+
+    def __init__(
+        self,
+        root: str | os.PathLike[str] = ".",
+        *,
+        readable: Iterable[str | os.PathLike[str]] = (),
+        allow_env: Iterable[str] = (),
+    ) -> None:
+        folder, allowed = existing_folder(root), allowed_names(allow_env)
+        command = _bubblewrap(folder, [readable] if isinstance(readable, str) else readable)
+        carrier = Carrier(
+            "the sandbox",
+            "It needs Linux, the bubblewrap package and user namespaces.",
+            lambda argv: [*command, *argv],
+            env=lambda: without_secrets(allowed),
+            keeps_background=False,
+        )
+        super().__init__(ScriptedHost(carrier, folder, allowed))
+        self._outside = LocalWorkspace(folder)
+
+    async def inherited(self, names: Sequence[str], limit: int) -> dict[str, bytes]:
+        """Read from outside, as the sandbox hides the folders above the root."""
+        return await self._outside.inherited(names, limit)
+
+
+def _bubblewrap(root: str, readable: Iterable[str | os.PathLike[str]]) -> list[str]:
+    home = Path.home().resolve()
+    if home.is_relative_to(root):
+        raise ConfigError(
+            f"The sandbox hides the home directory, but its root {root} holds it. "
+            "Use a project's folder as the root."
+        )
+    command = ["bwrap", "--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]
+    for folder in _SYSTEM:
+        command += ["--ro-bind-try", folder, folder]
+    command += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
+    hidden = [str(home)] if home.is_dir() and any(map(home.is_relative_to, _SYSTEM)) else []
+    for folder in hidden:
+        command += ["--tmpfs", folder]
+    for extra in readable:
+        folder = os.path.abspath(os.path.expanduser(extra))
+        command += ["--ro-bind", folder, folder]
+    command += ["--bind", root, root]
+    for folder in (*hidden, "/"):
+        command += ["--remount-ro", folder]
+    return [*command, "--setenv", "HOME", "/tmp", "--setenv", "TMPDIR", "/tmp", "--"]
