@@ -51,7 +51,7 @@ _LINE = _object(
     prompt={"type": "string", "pattern": r"\S"},
     tools=_list(_TOOL),
     answer=_list({"anyOf": [_TEXT, _list(_TEXT)]}),
-    effects=_list(_object("name", name=_TEXT, arguments=_MAPPING)),
+    calls=_list(_object("name", name=_TEXT, arguments=_MAPPING)),
     max_iterations=_COUNT,
 )
 
@@ -63,7 +63,7 @@ class Task:
     tools: Sequence[Row]
     kind: str = "task"
     answer: Sequence[str | Sequence[str]] = ()
-    effects: Sequence[Row] = ()
+    calls: Sequence[Row] = ()
     max_iterations: int = 6
 
     def start(self) -> Trial:
@@ -78,18 +78,20 @@ class Task:
             )
             for tool in self.tools
         ]
-        return Trial(tools, lambda answer, _: self._fault(answer, world.effects))
+        return Trial(tools, lambda answer, _: self._fault(answer, world.done))
 
-    def _fault(self, answer: str | None, effects: Sequence[ToolCall]) -> str | None:
-        extra = list(effects)
-        for wanted in self.effects:
+    def _fault(self, answer: str | None, done: Sequence[ToolCall]) -> str | None:
+        extra = list(done)
+        for wanted in self.calls:
             arguments = wanted.get("arguments", {})
             found = [c for c in extra if c.name == wanted["name"] and _has(c.arguments, arguments)]
             if not found:
                 return f"never did {wanted['name']} {arguments}"
             extra.remove(found[0])
-        if extra:
-            return f"also did {extra[0].name} {extra[0].arguments}"
+        writers = {tool["name"] for tool in self.tools if tool.get("writes")}
+        for call in extra:
+            if call.name in writers:
+                return f"also did {call.name} {call.arguments}"
         if answer is None:
             return "did not finish"
         for phrase in self.answer:
@@ -100,10 +102,10 @@ class Task:
 
 
 class _World:
-    """The state of one attempt: what was written, and which passing faults are used up."""
+    """The state of one attempt: which calls succeeded, and which passing faults are used up."""
 
     def __init__(self) -> None:
-        self.effects: list[ToolCall] = []
+        self.done: list[ToolCall] = []
         self._uses: Counter[tuple[str, int]] = Counter()
 
     def respond(self, tool: Row, /, **arguments: Any) -> Any:
@@ -113,8 +115,7 @@ class _World:
                 self._uses[key] += 1
                 if "error" in row:
                     raise ToolError(row["error"])
-                if tool.get("writes"):
-                    self.effects.append(ToolCall(tool["name"], arguments))
+                self.done.append(ToolCall(tool["name"], arguments))
                 return row.get("result")
         raise ToolError("Nothing matches those arguments.")
 
@@ -157,11 +158,11 @@ def _task(row: Row) -> Task:
     if "prompt" not in row:
         raise ConfigError('The task has no "prompt".')
     task = Task(**row)
-    if not task.answer and "effects" not in row:
-        raise ConfigError('Nothing would be checked. Add "answer" or "effects".')
-    writers = [tool["name"] for tool in task.tools if tool.get("writes")]
-    for effect in task.effects:
-        if effect["name"] not in writers:
-            raise ConfigError(f'The effect {effect["name"]!r} needs a tool with "writes": true.')
+    if not task.answer and "calls" not in row:
+        raise ConfigError('Nothing would be checked. Add "answer" or "calls".')
+    names = [tool["name"] for tool in task.tools]
+    for call in task.calls:
+        if call["name"] not in names:
+            raise ConfigError(f'"calls" names {call["name"]!r}, which is not one of the tools.')
     Environment(task.start().tools)  # A bad tool fails now, not an hour into the run.
     return task
