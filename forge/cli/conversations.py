@@ -1,16 +1,64 @@
 """The command line's stored conversations."""
 
 from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Annotated, Any
 
+from attrs import frozen
+from typer import Option
+
+from forge.cli.config import Config
 from forge.errors import ConfigError
 from forge.home import data_dir
-from forge.memory import History
+from forge.memory import History, StoredConversation
 from forge.messages import LOOP_BREAKING, Message, ToolCall
 from forge.tools.tool import as_text
 
 
+@frozen
+class Storage:
+    """Where a command stores its conversation, if anywhere, and the one that it continues."""
+
+    path: Path | None = None
+    continued: StoredConversation | None = None
+
+    def options(self) -> dict[str, Any]:
+        """The arguments for `DefaultAgent`."""
+        return {"history": self.path, "conversation_id": self.continued and self.continued.info.id}
+
+
+@frozen(kw_only=True)
+class HistoryFlags:
+    resume: Annotated[
+        bool, Option("--continue", "-c", help="Go on with the latest conversation.")
+    ] = False
+    conversation_id: Annotated[
+        str | None, Option(metavar="ID", help="Go on with this one. Its start is enough.")
+    ] = None
+    history: Annotated[
+        bool | None, Option(help="Store the conversation. Default: the history_enabled setting.")
+    ] = None
+
+    def storage(self, config: Config) -> Storage:
+        enabled = config.history_enabled if self.history is None else self.history
+        if not self.resume and self.conversation_id is None:
+            return Storage(history_path() if enabled else None)
+        if not enabled:
+            raise ConfigError("A conversation cannot go on while history is off. Pass --history.")
+        return Storage(history_path(), stored_conversation(self.conversation_id))
+
+
+def history_path() -> Path:
+    return data_dir() / "history.db"
+
+
 def open_history() -> History:
-    return History(data_dir() / "history.db")
+    return History(history_path())
+
+
+def stored_conversation(start: str | None) -> StoredConversation:
+    with open_history() as history:
+        return history.get(find_conversation(history, start))
 
 
 def find_conversation(history: History, start: str | None) -> str:

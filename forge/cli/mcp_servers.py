@@ -15,9 +15,9 @@ def servers_path() -> Path:
     return config_dir() / "mcp.json"
 
 
-def known_servers(files: Iterable[Path] = ()) -> dict[str, McpServer]:
+def known_servers(files: Iterable[Path] = (), *, stored: bool = True) -> dict[str, McpServer]:
     """The user's, and over them those in `files`. None is started."""
-    paths = [servers_path(), *files] if servers_path().exists() else files
+    paths = [servers_path(), *files] if stored and servers_path().exists() else files
     return {name: server for path in paths for name, server in read_servers(path).items()}
 
 

@@ -14,6 +14,7 @@ from forge.environment import Approval, Rule
 from forge.errors import ConfigError, ToolError
 from forge.messages import ToolCall
 from forge.tools import Effect
+from forge.tools.tool import Tool
 from forge.userfiles import choices, dump_yaml
 
 _NOBODY = "Refused: {name} needs the user's approval, and nobody can be asked in this run."
@@ -22,7 +23,9 @@ _ADVICE = "Refused {call}: it needs approval and nobody can be asked. Pass --yes
 
 @frozen(kw_only=True)
 class PermissionFlags:
-    yes: Annotated[bool, Option("--yes", "-y", help="Allow every call that no rule denies.")] = False
+    yes: Annotated[bool, Option("--yes", "-y", help="Allow every call that no rule denies.")] = (
+        False
+    )
     allow: Annotated[
         list[str] | None,
         Option(metavar="RULE", help="Run without asking: TOOL, TOOL:PATH or 'shell:COMMAND'."),
@@ -55,16 +58,16 @@ class Permissions:
             allow=map(read_rule, allowed), deny=map(read_rule, denied), ask=self._ask
         )
 
-    def trust_mcp_tools(self, names: Collection[str]) -> None:
+    def adopt(self, tools: Collection[Tool]) -> None:
+        """Take note of an agent's tools, under the names that they were registered with."""
         if self._flags.trust_mcp_code:
-            self._granted.update((name, None) for name in names)
-
-    def check_rules(self, tools: Collection[str]) -> None:
-        """A misspelt --deny would let through the very call that it was meant to stop."""
+            self._granted.update((t.name, None) for t in tools if hasattr(t, "server_name"))
+        # A misspelt --deny would let through the very call that it was meant to stop.
+        names = [tool.name for tool in tools]
         for text in (*(self._flags.allow or ()), *(self._flags.deny or ())):
             pattern = read_rule(text).tool
-            if not any(fnmatchcase(name, pattern) for name in tools):
-                raise ConfigError(f"The rule {text!r} names no tool. {choices(pattern, tools)}")
+            if not any(fnmatchcase(name, pattern) for name in names):
+                raise ConfigError(f"The rule {text!r} names no tool. {choices(pattern, names)}")
 
     async def _ask(self, call: ToolCall, effect: Effect) -> bool | str:
         if (grant := (call.name, effect.command)) in self._granted:
@@ -73,7 +76,9 @@ class Permissions:
             summary = call_summary(call.name, call.arguments)
             self._person.tell(_ADVICE.format(call=summary, name=call.name))
             raise ToolError(_NOBODY.format(name=call.name))
-        always = f"Always allow {'this command' if effect.command else call.name}, until Forge exits"
+        always = (
+            f"Always allow {'this command' if effect.command else call.name}, until Forge exits"
+        )
         question = Question(
             f"Allow {' '.join([call.name, *effect.paths])}? Or type what to do instead.",
             ("Yes", "No", always),

@@ -9,8 +9,11 @@ from forge.events import Emit, TurnEnd
 from forge.messages import Result
 
 
-async def watch_turn(agent: DefaultAgent, prompt: str, show: Emit) -> Result:
-    """The first Ctrl-C lets the turn end in order, and a second does not wait for that."""
+async def watch_turn(agent: DefaultAgent, prompt: str | None, show: Emit) -> Result:
+    """The first Ctrl-C lets the turn end in order, and a second does not wait for that.
+
+    SIGTERM does the same, so that a command which the agent started does not outlive Forge.
+    """
     interrupted = False
 
     def interrupt(*_: object) -> None:
@@ -20,7 +23,7 @@ async def watch_turn(agent: DefaultAgent, prompt: str, show: Emit) -> Result:
         interrupted = True
         agent.cancel()
 
-    with on_signal(signal.SIGINT, interrupt):
+    with on_signal(signal.SIGINT, interrupt), on_signal(signal.SIGTERM, interrupt):
         async with contextlib.aclosing(agent.stream(prompt)) as stream:
             async for event in stream:
                 show(event)

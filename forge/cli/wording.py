@@ -28,7 +28,10 @@ def notice(event: Event) -> str | None:
     match event:
         case RetryEvent(_, delay, message):
             return printable(f"Retrying in {delay:.1f} s: {message}")
-        case WarningEvent(message) | LoopDetected(message) | LimitReached(_, message):
+        case LimitReached(limit, message):  # Its own advice is for Python.
+            flag = "max-iterations" if limit == "max_iterations" else f"budget-{limit}"
+            return printable(f"{message.partition('. ')[0]}. Raise --{flag} to allow more.")
+        case WarningEvent(message) | LoopDetected(message):
             return printable(message)
         case ContextShrunk(method, before, after):
             return f"Shortened the context by {method}, from {before:,} to {after:,} tokens."

@@ -7,10 +7,10 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option, Typer
 
-from forge.cli.conversations import as_seen, find_conversation, open_history
+from forge.cli.conversations import as_seen, find_conversation, open_history, stored_conversation
 from forge.cli.terminal import show, show_table, tell
 from forge.cli.wording import stored_line
-from forge.memory import ConversationInfo, StoredConversation
+from forge.memory import ConversationInfo
 from forge.messages import to_plain
 from forge.userfiles import write_atomically
 
@@ -39,7 +39,7 @@ def list_conversations(
 @command.command("show")
 def show_conversation(conversation: Id, form: Format = "text") -> None:
     """Print a conversation, whole."""
-    stored = _stored(conversation)
+    stored = stored_conversation(conversation)
     if form == "json":
         _show_json(stored.to_dict())
         return
@@ -82,17 +82,12 @@ def export(
     ] = None,
 ) -> None:
     """Write the model's replies as a JSON list, which ScriptedProvider plays again."""
-    script = _stored(conversation).script
+    script = stored_conversation(conversation).script
     if output is None:
         _show_json(script)
     else:
         write_atomically(output, json.dumps(script, indent=2) + "\n")
         tell(f"Wrote {len(script)} replies to {output}")
-
-
-def _stored(conversation: str) -> StoredConversation:
-    with open_history() as history:
-        return history.get(find_conversation(history, conversation))
 
 
 def _show_json(value: object) -> None:

@@ -1,0 +1,94 @@
+"""`forge run`."""
+
+import asyncio
+import shlex
+import sys
+import threading
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from forge.cli.assembly import AgentFlags, assemble
+from forge.cli.config import load_config
+from forge.cli.conversations import HistoryFlags
+from forge.cli.exits import Exit, exit_code
+from forge.cli.flags import with_flag_groups
+from forge.cli.output import Output, OutputFlags
+from forge.cli.terminal import complain, tell
+from forge.cli.turns import watch_turn
+from forge.errors import ConfigError
+from forge.messages import Reason
+from forge.tools.finishing import typed_completion
+from forge.userfiles import decode, read_json
+
+
+@with_flag_groups
+def command(
+    agent_flags: AgentFlags,
+    history: HistoryFlags,
+    output_flags: OutputFlags,
+    words: Annotated[list[str] | None, Argument(metavar="[TASK]", show_default=False)] = None,
+    output_schema: Annotated[
+        Path | None, Option(metavar="FILE", help="Answer with JSON that fits this JSON Schema.")
+    ] = None,
+) -> None:
+    """Do one task, with tools for the current folder, and print the answer.
+
+    Piped input joins the task. Exit codes: 0 answered, 1 error, 2 wrong usage, 3 a limit was
+    reached, 4 the model has a question, 130 cancelled.
+    """
+
+    async def run() -> Exit:
+        async with (
+            assemble(agent_flags, config, output.person) as assembly,
+            await assembly.agent(output_type=schema, **storage.options()) as agent,
+        ):
+            result = await watch_turn(agent, task, output.show)
+        code = exit_code(result.reason)
+        if schema is not None and code is Exit.OK and result.reason is not Reason.TASK_COMPLETION:
+            complain(f"The model gave no answer that fits the schema. It said: {result.text}")
+            return Exit.ERROR
+        output.finish(result)
+        if storage.path and code in (Exit.QUESTION, Exit.LIMIT, Exit.CANCELLED):
+            again = f"forge run --continue --conversation-id {shlex.quote(agent.conversation_id)}"
+            tell(f'To answer: {again} "..."' if code is Exit.QUESTION else f"To go on: {again}")
+        return code
+
+    with Output(output_flags) as output:
+        config = load_config()
+        storage, schema = history.storage(config), _schema(output_schema)
+        task = _task(" ".join(words or ()))
+        if task is None and storage.continued is None:
+            raise ConfigError('There is no task. Give one, as in: forge run "List the files here"')
+        sys.exit(asyncio.run(run()))
+
+
+def _task(typed: str) -> str | None:
+    # An argument that is not UTF-8 arrives with surrogates, which could be neither sent nor stored.
+    parts = typed.encode("utf-8", "replace").decode("utf-8"), _piped()
+    return "\n\n".join(part.strip("\n") for part in parts if part.strip()) or None
+
+
+def _piped() -> str:
+    if sys.stdin is None or sys.stdin.isatty():
+        return ""
+    # A parent that leaves the pipe open looks just like a slow command before the `|`.
+    hint = threading.Timer(3, tell, ["Reading standard input. If there is none, add: < /dev/null"])
+    hint.start()
+    try:
+        return decode(sys.stdin.buffer.read(), "standard input")
+    finally:
+        hint.cancel()
+
+
+def _schema(path: Path | None) -> dict[str, Any] | None:
+    if path is None:
+        return None
+    document = read_json(path)
+    schema: dict[str, Any] = document.expect(dict)
+    try:
+        typed_completion(schema)
+    except ConfigError as error:
+        raise document.fault(str(error).replace("output_type", "this")) from None
+    return schema
