@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Annotated, Any
 
-from attrs import define, frozen
+from attrs import Factory, define, frozen
 from typer import Option
 
 from forge.agent import DefaultAgent
@@ -33,13 +33,13 @@ _MOST_INSTRUCTION_CHARACTERS = 32_000
 
 @frozen(kw_only=True)
 class AgentFlags:
-    model: ModelFlags = ModelFlags()
-    tools: ToolFlags = ToolFlags()
-    permissions: PermissionFlags = PermissionFlags()
+    model: ModelFlags = Factory(ModelFlags)
+    tools: ToolFlags = Factory(ToolFlags)
+    permissions: PermissionFlags = Factory(PermissionFlags)
     max_iterations: Annotated[
         int | None, Option(min=1, metavar="N", help="Model calls for one task. Default: 200.")
     ] = None
-    budgets: BudgetFlags = BudgetFlags()
+    budgets: BudgetFlags = Factory(BudgetFlags)
 
 
 @frozen
@@ -117,7 +117,7 @@ class Assembly:
 
 @asynccontextmanager
 async def assemble(flags: AgentFlags, config: Config, person: Person) -> AsyncIterator[Assembly]:
-    """Open the workspace, the MCP servers and the model: the slowest last, so mistakes show early."""
+    """Open the workspace, the MCP servers and the model. The slowest comes last."""
     permissions, budget = Permissions(flags.permissions, config, person), flags.budgets.budget()
     wanted = known_servers(flags.tools.mcp_config or (), stored=flags.tools.mcp)
     workspace = open_workspace(flags.tools.workspace, allow_env=flags.tools.allow_env or ())

@@ -1,6 +1,5 @@
 """`forge run`."""
 
-import asyncio
 import shlex
 import sys
 import threading
@@ -16,7 +15,7 @@ from forge.cli.exits import Exit, exit_code
 from forge.cli.flags import with_flag_groups
 from forge.cli.output import Output, OutputFlags
 from forge.cli.terminal import complain, tell
-from forge.cli.turns import watch_turn
+from forge.cli.turns import run_to_the_end, watch_turn
 from forge.errors import ConfigError
 from forge.messages import Reason
 from forge.tools.finishing import typed_completion
@@ -61,7 +60,7 @@ def command(
         task = _task(" ".join(words or ()))
         if task is None and storage.continued is None:
             raise ConfigError('There is no task. Give one, as in: forge run "List the files here"')
-        sys.exit(asyncio.run(run()))
+        sys.exit(run_to_the_end(run()))
 
 
 def _task(typed: str) -> str | None:

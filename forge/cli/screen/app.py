@@ -56,7 +56,7 @@ class ChatApp(App[None]):
         yield from (self._transcript, self._choices, self._composer, self._status)
 
     async def on_mount(self) -> None:
-        self._status.change(model=self.conversation.model, info=self.conversation.info)
+        self._reset_status()
         await self._transcript.replay(self.conversation.earlier)
         for text in self._early:
             self.tell(text)
@@ -117,6 +117,10 @@ class ChatApp(App[None]):
     def action_page(self, pages: int) -> None:
         self._transcript.scroll_relative(y=pages * self._transcript.size.height, animate=False)
 
+    def _reset_status(self) -> None:
+        model, window = self.conversation.model, self.conversation.info.context_window
+        self._status.change(model=model, window=window, last=None)
+
     def _send(self, text: str) -> None:
         if not text:
             return
@@ -163,6 +167,5 @@ class ChatApp(App[None]):
         if line == "/clear":
             await self._transcript.remove_children()
         if self.conversation.agent is not agent:
-            self._status.change(model=self.conversation.model, info=self.conversation.info)
-            self._status.change(last=None)
+            self._reset_status()
         self._transcript.note(f"{said}\n{KEYS}" if line == "/help" else said)

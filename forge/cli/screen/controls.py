@@ -11,7 +11,6 @@ from textual.widgets import OptionList, Static, TextArea
 from forge.cli.questions import Question
 from forge.cli.terminal import one_line
 from forge.events import UsageEvent
-from forge.messages import ModelInfo
 
 
 class Choices(OptionList, can_focus=False):
@@ -68,14 +67,14 @@ class Status:
     """The figures are those of the last model call."""
 
     model: str = ""
-    info: ModelInfo = ModelInfo()
+    window: int = 0
     last: UsageEvent | None = None
     busy: bool = False
 
     def __str__(self) -> str:
-        window, parts = self.info.context_window, [one_line(self.model, 44)]
+        parts = [one_line(self.model, 44)]
         used = self.last.usage.total_tokens if self.last else 0
-        parts.append(f"context {used:,}/{window:,}")
+        parts.append(f"context {used:,}/{self.window:,}")
         if self.last and self.last.usage.input_tokens and self.last.seconds:
             usage = self.last.usage
             parts.append(f"cache {usage.cached_tokens / usage.input_tokens:.0%}")

@@ -1,0 +1,76 @@
+"""`forge chat`."""
+
+import os
+import shlex
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.util import find_spec
+from typing import Annotated
+
+from attrs import evolve
+from typer import Argument, Option
+
+from forge.cli.assembly import AgentFlags, assemble
+from forge.cli.config import load_config
+from forge.cli.conversations import HistoryFlags
+from forge.cli.exits import Exit
+from forge.cli.flags import with_flag_groups
+from forge.cli.line_chat import talk
+from forge.cli.output import Output, OutputFlags
+from forge.cli.questions import Person
+from forge.cli.slash import Conversation, OwnConversation
+from forge.cli.terminal import someone_is_there, tell
+from forge.cli.turns import run_to_the_end
+from forge.errors import ConfigError
+
+
+@with_flag_groups
+def command(
+    agent_flags: AgentFlags,
+    history: HistoryFlags,
+    conversation: Annotated[
+        str | None, Argument(metavar="[ID]", help="After --continue: which conversation.")
+    ] = None,
+    plain: Annotated[bool, Option("--plain", help="Line by line, not full screen.")] = False,
+) -> None:
+    """Talk with an agent that has tools for the current folder. Type /help in it for more."""
+    if conversation is not None:
+        if not history.resume:
+            raise ConfigError("Type your message in the chat. For a single task, use: forge run")
+        history = evolve(history, conversation_id=conversation)
+    sys.exit(run_to_the_end(_chat(agent_flags, history, plain)))
+
+
+async def _chat(flags: AgentFlags, history: HistoryFlags, plain: bool) -> Exit:
+    if not plain and _has_a_screen():
+        from forge.cli.screen.app import ChatApp
+
+        app = ChatApp()
+        async with opened(flags, history, app) as app.conversation:
+            await app.run_async()
+        return Exit.ERROR if app.return_code else Exit.OK
+    with Output(OutputFlags(plain=plain)) as output:
+        async with opened(flags, history, output.person) as conversation:
+            return await talk(conversation, output)
+
+
+@asynccontextmanager
+async def opened(
+    flags: AgentFlags, history: HistoryFlags, person: Person
+) -> AsyncIterator[Conversation]:
+    config = load_config()
+    storage = history.storage(config)
+    async with assemble(flags, config, person) as assembly:
+        conversation = await OwnConversation.open(assembly, storage)
+        try:
+            yield conversation
+        finally:
+            await conversation.agent.aclose()
+    if storage.path and len(conversation.agent.memory) and someone_is_there():
+        tell(f"To go on: forge chat --continue {shlex.quote(conversation.agent.conversation_id)}")
+
+
+def _has_a_screen() -> bool:
+    capable = sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
+    return capable and someone_is_there() and find_spec("textual") is not None

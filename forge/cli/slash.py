@@ -1,0 +1,128 @@
+"""A chat's conversation, and the /commands that act on it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from attrs import define
+
+from forge.agent import DefaultAgent
+from forge.cli.terminal import one_line
+from forge.errors import ConfigError
+from forge.messages import LOOP_BREAKING, Message, ModelInfo
+from forge.providers.profiles import profile_for
+from forge.userfiles import choices
+
+if TYPE_CHECKING:
+    from forge.cli.assembly import Assembly
+    from forge.cli.conversations import Storage
+
+_COMMANDS = {
+    "/clear": "Start a new conversation.",
+    "/compact": "Summarise the older messages, to free the context.",
+    "/model": "Show the model, or with a name switch to it and keep the conversation.",
+    "/tools": "List the tools.",
+    "/help": "Show this.",
+    "/exit": "Leave.",
+}
+
+
+@define
+class Conversation:
+    """With an agent that was built elsewhere. `earlier` has the turns from before this chat."""
+
+    agent: DefaultAgent
+    earlier: Sequence[Message] = ()
+
+    @property
+    def model(self) -> str:
+        return "set by the program that started this chat"
+
+    @property
+    def info(self) -> ModelInfo:
+        return ModelInfo()
+
+    async def clear(self) -> None:
+        self.agent.memory.clear()
+
+    async def switch_model(self, name: str) -> None:
+        raise ConfigError(f"The model is {self.model}. Change it there.")
+
+
+@define(kw_only=True)
+class OwnConversation(Conversation):
+    """With the command line's agent, which can be built again."""
+
+    assembly: Assembly
+    storage: Storage
+
+    @classmethod
+    async def open(cls, assembly: Assembly, storage: Storage) -> OwnConversation:
+        agent = await _chat_agent(assembly, **storage.options())
+        earlier = storage.continued.messages if storage.continued else ()
+        return cls(agent, earlier, assembly=assembly, storage=storage)
+
+    @property
+    def model(self) -> str:
+        name = self.assembly.model.choice.name
+        return f"{name}{self.info.name}" if name.endswith(":") else name
+
+    @property
+    def info(self) -> ModelInfo:
+        return self.assembly.model.info
+
+    async def clear(self) -> None:
+        await self._rebuild()
+
+    async def switch_model(self, name: str) -> None:
+        await self.assembly.switch_model(name)
+        await self._rebuild(memory=self.agent.memory, conversation_id=self.agent.conversation_id)
+
+    async def _rebuild(self, **kept: Any) -> None:
+        new = await _chat_agent(self.assembly, history=self.storage.path, **kept)
+        old, self.agent = self.agent, new
+        await old.aclose()
+
+
+async def _chat_agent(assembly: Assembly, **options: Any) -> DefaultAgent:
+    # A plain answer is shown as it arrives, but a small model that may give one skips its tools.
+    allow_text = profile_for(assembly.model.info).name != "small"
+    return await assembly.agent(allow_text=allow_text, **options)
+
+
+def is_command(line: str) -> bool:
+    """A message may well start with a path, such as /etc/hosts."""
+    return re.match(r"/[a-z]+(\s|$)", line) is not None
+
+
+def is_exit(line: str) -> bool:
+    return line in ("/exit", "/quit")
+
+
+async def run_command(line: str, conversation: Conversation) -> str:
+    """What to tell the user."""
+    match line.split(maxsplit=1):
+        case ["/clear"]:
+            await conversation.clear()
+            return "Started a new conversation."
+        case ["/compact"]:
+            return (await conversation.agent.compact()).text
+        case ["/model", *name]:
+            if name:
+                await conversation.switch_model(name[0])
+            return f"The model is {conversation.model}."
+        case ["/tools"]:
+            tools = (t for t in conversation.agent.get_tools() if t.name not in LOOP_BREAKING)
+            return _listing({tool.name: tool.description for tool in tools}) or "No tools."
+        case ["/help"]:
+            return _listing(_COMMANDS)
+    if (word := line.split()[0]) in _COMMANDS:
+        raise ConfigError(f"{word} takes nothing after it.")
+    raise ConfigError(f"There is no command {word}. {choices(word, _COMMANDS)}")
+
+
+def _listing(entries: dict[str, str]) -> str:
+    width = max(map(len, entries), default=0)
+    return "\n".join(f"{name:{width}}  {one_line(text, 80)}" for name, text in entries.items())
