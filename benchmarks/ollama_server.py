@@ -17,8 +17,11 @@ _START_SECONDS = 60
 
 
 @contextmanager
-def ollama_server(gguf: Path, program: str = "ollama") -> Iterator[str]:
-    """Yields the base URL. The model is named `MODEL`, and is deleted with the server."""
+def ollama_server(gguf: Path, program: str = "ollama", **parameters: int) -> Iterator[str]:
+    """Yields the base URL. The model is named `MODEL`, and is deleted with the server.
+
+    `parameters`, such as `num_ctx`, go in its Modelfile, and so hold for every client.
+    """
     if shutil.which(program) is None:
         raise SystemExit(f"{program} was not found. Install Ollama, or give the program's path.")
     if not gguf.is_file():
@@ -33,7 +36,8 @@ def ollama_server(gguf: Path, program: str = "ollama") -> Iterator[str]:
             "OLLAMA_NO_CLOUD": "1",
         }
         log, modelfile = Path(folder, "log"), Path(folder, "Modelfile")
-        modelfile.write_text(f'FROM "{gguf.absolute()}"\n', encoding="utf-8")
+        settings = "".join(f"PARAMETER {name} {value}\n" for name, value in parameters.items())
+        modelfile.write_text(f'FROM "{gguf.absolute()}"\n{settings}', encoding="utf-8")
         with log.open("wb") as output:
             server = subprocess.Popen(
                 [program, "serve"], env=environment, stdout=output, stderr=output

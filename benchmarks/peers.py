@@ -5,6 +5,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+PINS = {
+    "agno": "agno[openai]==3.1.10",
+    "forge-guardrails": "forge-guardrails==0.10.0",
+    "openai-agents": "openai-agents==0.28.0",
+    "pydantic-ai": "pydantic-ai-slim[openai]==2.82.0",
+    "smolagents": "smolagents[openai]==1.26.0",
+}
 _TELEMETRY_OFF = {
     "AGNO_TELEMETRY": "false",
     "DO_NOT_TRACK": "1",
@@ -13,6 +20,10 @@ _TELEMETRY_OFF = {
     "OTEL_SDK_DISABLED": "true",
 }
 _NOT_INHERITED = ("PYTHONDONTWRITEBYTECODE", "PYTHONPATH", "OPENAI_API_KEY", "OPENAI_BASE_URL")
+
+
+def pinned_python(folder: Path, name: str, python: str = sys.executable) -> Path:
+    return peer_python(folder, name, PINS[name], python=python)
 
 
 def peer_python(folder: Path, name: str, *requirements: str, python: str = sys.executable) -> Path:
@@ -26,9 +37,12 @@ def peer_python(folder: Path, name: str, *requirements: str, python: str = sys.e
     stamp, wanted = home / "installed.txt", "\n".join(requirements)
     if not stamp.exists() or stamp.read_text(encoding="utf-8") != wanted:
         print(f"Installing {' '.join(requirements)} in {home}", file=sys.stderr)
-        subprocess.run([python, "-m", "venv", home], check=True)
         pip = [interpreter, "-m", "pip", "--quiet", "--disable-pip-version-check"]
-        subprocess.run([*pip, "install", *requirements], check=True, env=peer_environment())
+        try:
+            subprocess.run([python, "-m", "venv", home], check=True)
+            subprocess.run([*pip, "install", *requirements], check=True, env=peer_environment())
+        except (OSError, subprocess.CalledProcessError) as error:
+            raise SystemExit(f"Could not install {name} with {python}: {error}") from None
         stamp.write_text(wanted, encoding="utf-8")
     return interpreter
 

@@ -13,13 +13,10 @@ import time
 from pathlib import Path
 
 from ollama_server import MODEL, ollama_server
-from peers import peer_environment, peer_python
+from peers import peer_environment, pinned_python
 from served import forge_server
 
-PEERS = {
-    "pydantic-ai": "pydantic-ai-slim[openai]==2.82.0",
-    "openai-agents": "openai-agents==0.28.0",
-}
+PEERS = ("pydantic-ai", "openai-agents")
 TASK = Path(__file__).with_name("serve_task.py")
 
 
@@ -44,7 +41,7 @@ def main() -> None:
     arguments = parser.parse_args()
 
     pythons = {"openai": Path(sys.executable)}
-    pythons |= {name: peer_python(arguments.peers, name, pin) for name, pin in PEERS.items()}
+    pythons |= {name: pinned_python(arguments.peers, name) for name in PEERS}
     with ollama_server(arguments.gguf, arguments.ollama) as ollama:
         for client, python in pythons.items():
             attempt(python, client, "direct", f"{ollama}/v1")
