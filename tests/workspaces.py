@@ -8,6 +8,17 @@ from forge import ToolContext
 from forge.protocol.validation import is_valid
 from forge.tools import coding_tools
 
+SAVED_AS = {
+    "utf-8": str.encode,
+    "bom": lambda text: text.encode("utf-8-sig"),
+    "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "latin-1": lambda text: text.encode("latin-1"),
+    "utf-16-crlf": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "utf-16-be": lambda text: f"\ufeff{text}".encode("utf-16-be"),
+    "utf-16-no-bom": lambda text: text.encode("utf-16-le"),
+    "utf-32": lambda text: text.encode("utf-32"),
+}
+
 
 def lay_out(root, files):
     for name, content in files.items():
@@ -18,6 +29,10 @@ def lay_out(root, files):
 
 def snapshot(root):
     return {p.relative_to(root).as_posix(): p.read_bytes() for p in root.rglob("*") if p.is_file()}
+
+
+def patch_of(*lines):
+    return "\n".join(["*** Begin Patch", *lines, "*** End Patch"])
 
 
 class Kit:

@@ -17,6 +17,7 @@ from forge.workspace.host import Entry
 
 # difflib takes quadratic time on some texts.
 _MOST_COMPARED = 5000
+_ABSENT = b""
 
 
 @define
@@ -65,7 +66,9 @@ class Changes:
                 raise ToolError(f"{path} is too large to change this way. Use the shell.")
             data = await self.workspace.read(name) if entry else None
             # Noting it now also catches a change made while the user looks at the diff.
-            if data is not None and self._seen.setdefault(name, now := version_of(data)) != now:
+            if data is None:
+                self._seen[name] = _ABSENT
+            elif self._seen.setdefault(name, now := version_of(data)) != now:
                 raise ToolError(f"{path} has changed since you read it. Read it again first.")
             self.drafts[name] = Draft(name, entry, data, data)
         if must_exist and self.drafts[name].after is None:

@@ -43,11 +43,24 @@ _PATCH = """Add, change or delete files with a patch:
 
 def editing_tools(reader: Reader) -> list[FunctionTool]:
     def make(name: str, description: str, schema: Mapping[str, Any], plan: Plan) -> FunctionTool:
+        failures: dict[str, str] = {}
+
         async def effect(arguments: dict[str, Any]) -> Effect:
-            await plan(changes := Changes(reader), **arguments)
+            failures.pop(repr(arguments), None)
+            try:
+                await plan(changes := Changes(reader), **arguments)
+            except ToolError as error:
+                if not changes.drafts:
+                    raise
+                # The error may quote a file that a rule hides, so it must pass approval as a read.
+                # `run` then gives this error and does not try again, as nobody approved a write.
+                failures[repr(arguments)] = str(error)
+                return Effect("read", tuple(changes.drafts), preview=str(error))
             return Effect("write", tuple(changes.drafts), preview=await in_thread(changes.diff))
 
         async def run(**arguments: Any) -> ToolResult:
+            if failures and (failure := failures.pop(repr(arguments), None)):
+                raise ToolError(failure)
             async with reader.workspace.exclusive():
                 report = await plan(changes := Changes(reader), **arguments)
                 await changes.commit()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ipaddress
+import re
 import socket
 import zlib
 from collections.abc import Collection, Iterable
@@ -16,6 +17,7 @@ from forge.threads import in_thread
 _MOST_REDIRECTS = 5
 # IPv6 ranges whose last 32 bits are an IPv4 address: mapped, compatible and NAT64.
 _WRAPPING = [ipaddress.ip_network(n) for n in ("::ffff:0:0/96", "::/96", "64:ff9b::/96")]
+_SCHEME = re.compile(r"[A-Za-z][\w+.-]*:(?!\d+(?:[/?#]|$))")  # But not a host and its port.
 _HEADERS = {"User-Agent": "Forge", "Accept-Encoding": "gzip"}
 
 
@@ -40,8 +42,9 @@ def is_public(address: str) -> bool:
 
 
 def web_url(text: str) -> httpx.URL:
+    text = text.strip()
     try:
-        url = httpx.URL(text.strip() if "://" in text else f"https://{text.strip()}")
+        url = httpx.URL(text if _SCHEME.match(text) else f"https://{text}")
         if url.scheme in ("http", "https") and url.host and (url.port or 0) < 1 << 16:
             return url
     except (httpx.InvalidURL, ValueError):

@@ -28,7 +28,8 @@ ASCII_FORMS = str.maketrans(
 )
 
 _TOKEN = re.compile(r"[^\W\d]+|\S")
-_COMMENT = re.compile(r"(#|//|/\*|\*|--) ")
+_COMMENT = re.compile(r"(#|//|/\*|--) ")
+_DECISIVE = re.compile(r"\d+|\b(?:no|not|never)\b|n't", re.IGNORECASE)
 
 
 def _squeezed(line: str) -> str:
@@ -58,7 +59,8 @@ def replace(text: str, old: str, new: str, expected: int | None = 1) -> tuple[st
         re.escape(old) if literal else r"\r?\n".join(map(re.escape, old.split("\n")))
     )
     if starts := [match.start() for match in exact.finditer(text)]:
-        if expected == 1 == len(starts) and (overlap := exact.search(text, starts[0] + 2)):
+        following = starts[0] + (2 if text.startswith("\r\n", starts[0]) else 1)
+        if expected == 1 == len(starts) and (overlap := exact.search(text, following)):
             starts.append(overlap.start())
         if expected not in (None, len(starts)):
             raise ToolError(_wrong_count(text, starts, expected))
@@ -75,6 +77,8 @@ def _splice(match: re.Match[str], old: str, new: str) -> str:
 
 def _wrong_count(text: str, starts: list[int], expected: int | None) -> str:
     numbers = ", ".join(str(text.count("\n", 0, start) + 1) for start in starts[:10])
+    if len(starts) == 1:
+        return f"old_string has 1 match (line {numbers}). Set expected_replacements to 1."
     return (
         f"old_string has {len(starts)} matches (line {numbers}), not {expected}. "
         "Add the lines around it to pick one, or set replace_all to true."
@@ -115,9 +119,10 @@ def _replace_loosely(text: str, old: str, new: str, expected: int | None) -> tup
 
 def _require_unique(numbers: list[int], expected: int | None) -> None:
     if len(numbers) > 1 or expected not in (None, 1):
+        shown = ", ".join(map(str, numbers[:10]))
         raise ToolError(
-            f"old_string has no exact match, and {len(numbers)} loose matches (line "
-            f"{', '.join(map(str, numbers[:10]))}). Copy the text exactly, with the lines around it."
+            f"old_string has no exact match, and {len(numbers)} loose (line {shown}). "
+            "Copy the text exactly, with the lines around it."
         )
 
 
@@ -162,7 +167,8 @@ def _says_the_same(actual: str, quoted: str) -> bool:
     if actual == quoted:
         return True
     if _COMMENT.match(actual) and _COMMENT.match(quoted):
-        return SequenceMatcher(None, actual, quoted).ratio() >= 0.8
+        agree = _DECISIVE.findall(actual) == _DECISIVE.findall(quoted)
+        return agree and SequenceMatcher(None, actual, quoted).ratio() >= 0.8
     ours, theirs = (
         _TOKEN.findall(line.translate(ASCII_FORMS).replace("'", '"').rstrip(",;"))
         for line in (actual, quoted)
@@ -174,6 +180,8 @@ def _is_typo(word: str, other: str) -> bool:
     """Equal, or a word of some length with one letter added, dropped or swapped with the next."""
     if word == other:
         return True
+    if (word[0], word[-1]) != (other[0], other[-1]):  # `users` is not `user`, nor `async` `sync`.
+        return False
     short, long = sorted((word, other), key=len)
     at = next((i for i, (a, b) in enumerate(zip(short, long, strict=False)) if a != b), len(short))
     dropped = long[:at] + long[at + 1 :]

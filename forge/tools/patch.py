@@ -61,8 +61,8 @@ def parse_patch(patch: str) -> list[Section]:
     for number, line in enumerate(map(bare, split_lines(envelope[1])), 2):
         if not _take(sections, line):
             raise ToolError(
-                f"Line {number} of the patch is out of place: {line[:100]!r}. A section starts with "
-                "'*** Add File: path' (then + lines), '*** Delete File: path' or "
+                f"Line {number} of the patch is out of place: {line[:100]!r}. A section starts "
+                "with '*** Add File: path' (then + lines), '*** Delete File: path' or "
                 "'*** Update File: path' (then @@, and lines that start with a space, - or +)."
             )
     if not sections:

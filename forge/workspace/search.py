@@ -121,13 +121,12 @@ def shown(line: str) -> str:
 
 
 async def search(
-    engine: Engine, query: Query, top: str, root: str, target: str, glob: Callable[[str], bool]
+    engine: Engine, query: Query, tree: Tree, root: str, target: str, glob: Callable[[str], bool]
 ) -> Found:
     """Search the file or folder `target`. Paths in the result are relative to `root`."""
-    start, skip = (
-        relative(target, top) or ".",
-        0 if root == top else len(relative(root, top) or "") + 1,
-    )
+    top = tree.top
+    start = relative(target, top) or "."
+    skip = 0 if root == top else len(relative(root, top) or "") + 1
 
     def wanted(path: str) -> bool:
         # Models write a glob as seen from the root, or from the folder that they search.
@@ -136,8 +135,11 @@ async def search(
         return combine(glob(view) for view in views if view != ".")
 
     counts = await engine.files(start, wanted if query.glob else None)
-    paths = sorted(counts)[: query.max_results]
-    has_more, lines = len(counts) > len(paths), []
+    paths = sorted(counts)
+    if target == tree.folder:
+        paths = await _first_visible(tree, paths, query.max_results + 1)
+    has_more, paths = len(paths) > query.max_results, paths[: query.max_results]
+    lines: list[Line] = []
     if query.mode == "content":
         lines, more_lines = await _first_lines(engine, query, paths)
         has_more |= more_lines
@@ -146,6 +148,16 @@ async def search(
         [Line(line.path[skip:], line.number, line.text, line.is_match) for line in lines],
         has_more,
     )
+
+
+async def _first_visible(tree: Tree, paths: list[str], count: int) -> list[str]:
+    """Some versions of ripgrep drop a rule after a BOM, and all rules in a nested repository."""
+    visible: list[str] = []
+    start = 0
+    while start < len(paths) and len(visible) < count:
+        visible += await tree.visible(paths[start : 2 * start + count])
+        start = 2 * start + count
+    return visible
 
 
 async def _first_lines(engine: Engine, query: Query, paths: list[str]) -> tuple[list[Line], bool]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import posixpath
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Sequence
 
 from attrs import frozen
 
@@ -59,6 +59,32 @@ class Tree:
                         following[entry.path] = rules
             yield visible
             level, depth = following, None if depth is None else depth - 1
+
+    async def visible(self, paths: Sequence[str]) -> list[str]:
+        """Those of these files that `walk` would reach. They are relative to `top`."""
+        start = relative(self.folder, self.top) or "."
+        below: set[str] = set()
+        for path in paths:
+            while (path := _parent(path)) != start and path not in below:
+                below.add(path)
+        folders = {name: joined(self.top, name) for name in (start, *sorted(below))}
+        found = await self.host.stat([joined(folder, ".gitignore") for folder in folders.values()])
+        texts = await _gitignores(self.host, found)
+        reached: dict[str, IgnoreRules] = {}
+
+        def shows(path: str, is_directory: bool) -> bool:
+            rules = reached.get(_parent(path))
+            return rules is not None and not rules.ignores(path, is_directory)
+
+        for name, folder in folders.items():
+            if name == start or shows(name, True):
+                rules = self.rules if name == start else reached[_parent(name)]
+                reached[name] = rules.extended(name, texts[folder]) if folder in texts else rules
+        return [path for path in paths if shows(path, False)]
+
+
+def _parent(path: str) -> str:
+    return path.rpartition("/")[0] or "."
 
 
 async def _gitignores(host: Host, entries: list[Entry]) -> dict[str, bytes]:

@@ -149,7 +149,7 @@ class Workspace:
                 _require_file(target, path)
             folder = target.path if target.is_directory else posixpath.dirname(target.path)
             tree = await Tree.at(self._host, site.root, folder)
-            where = (query, tree.top, site.root, target.path, glob)
+            where = (query, tree, site.root, target.path, glob)
             if site.has_ripgrep:
                 with contextlib.suppress(UnsupportedPatternError):
                     return await search(Ripgrep(tree, query), *where)

@@ -7,6 +7,7 @@ import time
 import pytest
 
 from forge.workspace import LocalWorkspace, RemoteWorkspace, SandboxWorkspace
+from tests.programs import program
 
 # They take the arguments that the real programs take, and run the command on this machine.
 STAND_INS = {
@@ -37,6 +38,7 @@ def stand_ins(tmp_path_factory, monkeypatch):
 @pytest.fixture(scope="session")
 def sshd(tmp_path_factory):
     """A real sshd on loopback. Gives its address, and the options that log in to it."""
+    daemon = program(shutil.which("sshd") or "/usr/sbin/sshd")
     folder = tmp_path_factory.mktemp("sshd")
     for key in ("host", "user"):
         subprocess.run(["ssh-keygen", "-qt", "ed25519", "-N", "", "-f", folder / key], check=True)
@@ -51,8 +53,7 @@ def sshd(tmp_path_factory):
     ]
     if os.getuid() == 0:
         os.makedirs("/run/sshd", exist_ok=True)
-    program = shutil.which("sshd") or "/usr/sbin/sshd"
-    server = subprocess.Popen([program, "-Df", "/dev/null", *(f"-o{s}" for s in settings)])
+    server = subprocess.Popen([daemon, "-Df", "/dev/null", *(f"-o{s}" for s in settings)])
     try:
         while not _listens(port):
             assert server.poll() is None, "sshd did not start"
@@ -92,6 +93,7 @@ async def connect(kind, request):
         if kind == "local":
             made.append(LocalWorkspace(root, **options))
         elif kind == "sandbox":
+            program("bwrap")
             made.append(SandboxWorkspace(root, **options))
         elif kind == "ssh":
             address, login = request.getfixturevalue("sshd")

@@ -10,7 +10,7 @@ from forge.errors import ConfigError, ToolError
 from forge.tools import coding_tools, project_instructions
 from forge.workspace.search import Query
 from tests.scripting import call, done, results_of, scripted
-from tests.workspaces import eventually, is_running, lay_out, snapshot
+from tests.workspaces import Kit, eventually, is_running, lay_out, patch_of, snapshot
 
 
 @pytest.fixture
@@ -200,6 +200,20 @@ async def test_any_event_loop_may_use_it(workspace):
 
     outputs = await asyncio.gather(*(asyncio.to_thread(use, n) for n in range(3)))
     assert outputs == ["0\n", "1\n", "2\n"]
+
+
+async def test_a_patch_adds_moves_and_deletes_or_is_undone(workspace, root):
+    lay_out(root, before := {"run.sh": b"old\r\n", "gone": b""})
+    (root / "run.sh").chmod(0o751)
+    move = "*** Update File: run.sh\n*** Move to: bin/run.sh\n-old\n+new"
+    sections = ["*** Add File: a\n+x", move, "*** Delete File: gone"]
+    kit = Kit.on(workspace)
+    with pytest.raises(ToolError, match="Cannot write a/b"):  # Only the write itself can find this.
+        await kit.apply_patch(patch=patch_of(*sections, "*** Add File: a/b"))
+    assert snapshot(root) == before
+    await kit.apply_patch(patch=patch_of(*sections))
+    assert snapshot(root) == {"a": b"x\n", "bin/run.sh": b"new\r\n"}
+    assert (root / "bin/run.sh").stat().st_mode & 0o777 == 0o751
 
 
 async def test_an_agent_finds_a_bug_fixes_it_and_runs_the_tests(workspace, root):

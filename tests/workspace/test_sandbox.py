@@ -4,10 +4,17 @@ import pytest
 
 from forge.errors import ConfigError
 from forge.workspace import SandboxWorkspace
+from tests.programs import program
 from tests.workspaces import lay_out, snapshot
 
 
+@pytest.fixture
+def bwrap():
+    program("bwrap")
+
+
 @pytest.mark.service
+@pytest.mark.usefixtures("bwrap")
 async def test_only_the_root_is_writable(root, tmp_path):
     lay_out(tmp_path, {"tools/kept": "x"})
     sandbox = SandboxWorkspace(root, readable=[tmp_path / "tools"])
@@ -18,6 +25,7 @@ async def test_only_the_root_is_writable(root, tmp_path):
 
 
 @pytest.mark.service
+@pytest.mark.usefixtures("bwrap")
 async def test_home_and_secrets_are_out_of_sight(tmp_path, monkeypatch):
     lay_out(tmp_path, {"home/private": "x", "home/project/a": ""})
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
@@ -28,6 +36,7 @@ async def test_home_and_secrets_are_out_of_sight(tmp_path, monkeypatch):
 
 
 @pytest.mark.service
+@pytest.mark.usefixtures("bwrap")
 async def test_there_is_no_network(root):
     with socket.create_server(("127.0.0.1", 0)) as server:
         ended = await SandboxWorkspace(root).run(f": </dev/tcp/127.0.0.1/{server.getsockname()[1]}")

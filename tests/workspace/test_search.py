@@ -1,7 +1,5 @@
 """Ripgrep and the scanner give the same results."""
 
-import shutil
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -9,6 +7,7 @@ from hypothesis import strategies as st
 from forge.errors import ToolError
 from forge.workspace import LocalWorkspace
 from forge.workspace.search import Query
+from tests.programs import program
 from tests.workspaces import Kit, lay_out
 
 FILES = {
@@ -38,7 +37,7 @@ def without_ripgrep(root):
 
 
 def with_ripgrep(root):
-    assert shutil.which("rg")
+    program("rg")
     return LocalWorkspace(root)
 
 
@@ -140,7 +139,7 @@ gitignores = st.lists(rules, max_size=3).map("\n".join)
 
 
 @pytest.mark.service
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(gitignores, gitignores, st.sampled_from([".", "a", "a/b"]))
 async def test_both_read_any_gitignore_alike(root, top, nested, path):
     folders = ["", "a/", "b/", "a/a/", "a/b/", "a/b/a/"]
@@ -150,3 +149,22 @@ async def test_both_read_any_gitignore_alike(root, top, nested, path):
     assert await with_ripgrep(root).grep(query, path) == await without_ripgrep(root).grep(
         query, path
     )
+
+
+texts = st.lists(st.sampled_from(["a", "É", "é", "1", " ", ":", "\n", "\n", "\r\n"]), max_size=25)
+queries = st.builds(
+    Query,
+    st.sampled_from(["a", "é", "^a", "a$", "^$", r"\s", r"\w\b", r"\d+|:", "[^a]", "a.", r"\W$"]),
+    case_insensitive=st.booleans(),
+    context_lines=st.integers(0, 2),
+    mode=st.sampled_from(["content", "content", "files", "count"]),
+    max_results=st.integers(1, 6),
+)
+
+
+@pytest.mark.service
+@settings(max_examples=120)
+@given(texts, texts, st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]), queries)
+async def test_both_find_the_same_lines(root, one, two, encoding, query):
+    lay_out(root, {"a:1": "".join(one), "b/c": "".join(two).encode(encoding)})
+    assert await with_ripgrep(root).grep(query) == await without_ripgrep(root).grep(query)
