@@ -65,7 +65,7 @@ def _is_well_formed(xml: str) -> bool:
         etree.fromstring(f"<call>{xml}</call>".encode(errors="replace"), parser)
     except etree.XMLSyntaxError:
         return False
-    return True
+    return bool(xml)
 
 
 class _Decoder:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 
+from attrs import evolve
+
 from forge.protocol.cursor import NAME, SPACE, Cursor, CutOff, Draft, TooDeep, Unreadable
 from forge.protocol.dialects import DIALECTS, JSON, NAME_AS_TAG, PYTHONIC, WRAPPERS, XML, Dialect
 from forge.protocol.elements import BOUNDARY, STUMP
@@ -13,11 +15,13 @@ from forge.protocol.turns import REASONING_END
 
 _BETWEEN = re.compile(r"[\s;,]*+")
 _FENCE_START = re.compile(r"```\w*\s*+")
-_FENCE_END = re.compile(r"\s*+```")
+_FENCE_END = re.compile(r"\s*+(?:```|``?\Z)")
 _CLOSERS = re.compile(rf"(?:\s*+(?:{WRAPPERS.closer.pattern}|</arguments>))++")
 _CLOSER_STUMP = re.compile(r"\s*+(?:<(?:/[\w:｜]*|[|｜][\w▁]*[|｜]?)?)\Z")
 _HEAD_STUMP = re.compile(r"(?:[^\s<]{0,200}+\s*+)(?:<[^<>\n]{0,200}+)?\Z")
 _CALL_LIKE = re.compile(r"[<{]|\[\s*\{")
+_STRUCTURE = re.compile(r"[<{\[(]")
+_LAST_OPENER = re.compile(rf"\s*+(?:{WRAPPERS.opener.pattern})\s*+\Z")
 _RECOVERY = re.compile(
     rf"(?P<opens>{WRAPPERS.opener.pattern})|{WRAPPERS.closer.pattern}"
     rf"|(?P<reasoning>\n(?:{REASONING_END}))"
@@ -61,8 +65,10 @@ class Reading:
             self._fault = None
         if fenced and not self._fault:
             cursor.take(_FENCE_END)
-        if not self._end() and self.drafts and wrapper == "<tool>":
+        closed = self._end()
+        if self.drafts and wrapper == "<tool>" and "</tool>" not in closed:
             cursor.repair("missing </tool>")
+            self.drafts[-1] = evolve(self.drafts[-1], xml="")  # So it is not well-formed.
         if wrapper != "<tool>":
             cursor.repair(f"{wrapper} as the wrapper")
 
@@ -166,21 +172,23 @@ class Reading:
         """Whether a faulty call in mid-sentence got far enough to be more than a mention."""
         cursor = self._cursor
         if self.open_ended:
-            return cursor.truncated or bool(cursor.text[body : body + 80].strip(" .\n"))
+            return cursor.truncated or bool(_STRUCTURE.search(cursor.text, body, body + 80))
         return cursor.at > body + 1 and not WRAPPERS.closer.match(cursor.text, body)
 
-    def _end(self) -> bool:
-        """Step past the closing tokens, and say whether there were any."""
+    def _end(self) -> str:
+        """Step past the closing tokens, and give them."""
         cursor = self._cursor
         if self._fault:
             self.drafts.append(Draft(fault=str(self._fault)))
             self._skip_faulty()
         if not self.drafts:
-            return False
+            return ""
         closed = cursor.take(_CLOSERS)
+        if not closed and not cursor.truncated:
+            cursor.take(_LAST_OPENER)  # A closing tag without its slash.
         if cursor.take(_CLOSER_STUMP):
             self.open_ended = True
-        return bool(closed or self._fault)
+        return closed[0] if closed else ""
 
     def _skip_faulty(self) -> None:
         """Skip to the wrapper's end, so that a call quoted in a faulty one does not run."""

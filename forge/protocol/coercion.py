@@ -228,7 +228,10 @@ def _means_absent(value: Any, schema: Any) -> bool:
     is_blank = isinstance(value, str) and not value.strip()
     if not (is_blank or _is_null(value)):
         return False
-    kinds = {kind for kind, _ in _options(schema)}
+    options = list(_options(schema))
+    if is_blank and options and all(value not in it.get("enum", [value]) for _, it in options):
+        return True
+    kinds = {kind for kind, _ in options}
     if not kinds or "any" in kinds or ("null" in kinds and not is_blank):
         return False
     return "string" not in kinds or value is None or isinstance(value, Word)

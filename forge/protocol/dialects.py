@@ -53,13 +53,14 @@ JSON = Dialect(
     read_objects,
     opens=r"<tool_calls?>|<tools>|<function_call>|<TOOLCALL>|<\|python_tag\|>|<\|tool_call\|>",
     closes=r"</tool_calls?>|</tools>|</function_call>|</TOOLCALL>",
-    alone=rf"""(?:\[\s{{0,40}})?\{{\s{{0,40}}["']?(?:{"|".join(KEYS)})["']?\s{{0,9}}:""",
+    # Any quoted key, so that data is passed over whole, with the examples of calls inside it.
+    alone=rf"""(?:\[\s{{0,40}})?\{{\s{{0,40}}(?:"\w{{1,40}}"|'?(?:{"|".join(KEYS)})'?)\s{{0,9}}:""",
 )
 
 # <function=f><parameter=a>1</parameter></function>; Llama puts JSON inside.
 QWEN = Dialect(
     "Qwen",
-    rf"""<function\s*=\s*["']?{_TOOL}["']?\s*+(?:>|(?=[{{<]))""",
+    rf"""<?function\s*=\s*["']?{_TOOL}["']?\s*+(?:>|(?=[{{<]))""",
     opens=r"<seed:tool_call>",
     closes=r"</function>|</seed:tool_call>",
     alone=r"<function\s?=",
@@ -70,7 +71,7 @@ QWEN = Dialect(
 INVOKE = Dialect(
     "invoke",
     rf"""<{PREFIX}(?:invoke|function|tool|tool_call)\s+name\s*=\s*["']?{_TOOL}["']?\s*(?P<empty>/?)>""",
-    opens=rf"<{PREFIX}function_calls>|<minimax:tool_call>|<｜DSML｜tool_calls>",
+    opens=rf"<{PREFIX}function_calls>|<invoke>|<minimax:tool_call>|<｜DSML｜tool_calls>",
     closes=rf"</{PREFIX}(?:invoke|function_calls)>|</minimax:tool_call>|</｜DSML｜tool_calls>",
     alone=rf"<{PREFIX}invoke\s+name|<tool(?:_call)?\s+name",
     unmistakable=True,
@@ -89,11 +90,12 @@ HARMONY = Dialect(
 )
 
 # <｜tool▁call▁begin｜>f<｜tool▁sep｜>{}; V3 has function<｜tool▁sep｜>f and a fence.
+_SEPARATOR = "<[｜|]tool▁sep[｜|]>"
 DEEPSEEK = Dialect(
     "DeepSeek",
-    rf"(?:function<｜tool▁sep｜>|(?={NAME}<｜tool▁sep｜>)){_TOOL}(?:<｜tool▁sep｜>)?",
-    opens=r"<｜tool▁calls?▁begin｜>",
-    closes=r"<｜tool▁calls?▁end｜>",
+    rf"(?:function{_SEPARATOR}|(?={NAME}{_SEPARATOR})){_TOOL}(?:{_SEPARATOR})?",
+    opens=r"<[｜|]tool▁calls?▁begin[｜|]>",
+    closes=r"<[｜|]tool▁calls?▁end[｜|]>",
 )
 
 # <|tool_call_begin|>functions.f:0<|tool_call_argument_begin|>{}<|tool_call_end|>
@@ -102,6 +104,7 @@ KIMI = Dialect(
     rf"{_TOOL}(?::\d+\s*+(?=\{{)|(?::\d+)?\s*+<\|tool_call_argument_begin\|>)",
     opens=r"<\|tool_calls?_(?:section_)?begin\|>",
     closes=r"<\|tool_calls?_(?:section_)?end\|>",
+    alone=r"functions\.",
 )
 
 # <|tool_call>call:f{a:<|"|>text<|"|>}<tool_call|>
@@ -110,6 +113,7 @@ GEMMA = Dialect(
     rf"call:{_TOOL}",
     opens=r"<\|tool_call>|<start_function_call>",
     closes=r"<tool_call\|>|<end_function_call>",
+    alone=r"call:",
 )
 
 # [TOOL_CALLS]f[ARGS]{}
@@ -129,7 +133,7 @@ PYTHONIC = Dialect(
 )
 
 # <tool_call>f<arg_key>a</arg_key><arg_value>1</arg_value></tool_call>
-GLM = Dialect("GLM", rf"{_TOOL}(?=\s*+<(?:arg_key>|/tool|parameter|arguments>))")
+GLM = Dialect("GLM", rf"{_TOOL}(?=\s*+(?:<(?:arg_key>|/tool|parameter|arguments>)|\w+</arg_key>))")
 
 # <f><a>1</a></f>
 NAME_AS_TAG = Dialect("tool name as tag", rf"<{_TOOL}\s*(?P<empty>/?)>", alone=rf"<{NAME}\s?/?>")

@@ -18,6 +18,7 @@ ARGUMENT_LISTS = "arguments|parameters|args|params"
 GAP = re.compile(r"(?:[\s,]++|<!--[^<>]{0,500}-->)*+")
 STUMP = re.compile(r"(?:<[^<>\n]{0,200}+)?\Z")
 BOUNDARY = re.compile(rf"{MADE_UP}|```\s*\Z")
+NEXT_CALL = re.compile(rf"<function=|<{PREFIX}invoke\s+name")
 
 _OPENERS = {
     "qwen": re.compile(rf"""<parameter\s*=\s*["']?(?P<name>{NAME})["']?\s*(?:>|=|(?<=\n))"""),
@@ -26,17 +27,19 @@ _OPENERS = {
         r"[^<>]{0,200}?(?P<empty>/?)>"
     ),
     "glm": re.compile(
-        r"<arg_key>\s*+(?P<name>[^<>\s]{1,200}+)\s*+"
-        r"(?:(?:</arg_key>\s*+)*+<arg_value>|(?:</arg_key>)++)"
+        rf"(?:<arg_key>\s*+|(?={NAME}</arg_key>))(?P<name>[^<>\s]{{1,200}}+)\s*+"
+        r"(?:(?:</arg_key>\s*+)*+(?:<arg_value>)++|(?:</arg_key>)++)"
     ),
     "element": re.compile(rf"<(?P<name>{NAME})(?:\s[^<>]{{0,200}}?)?(?P<empty>/?)>"),
 }
 _TAG = re.compile(rf"<(/?){PREFIX}({NAME})")
-_TAG_END = re.compile(r"\s*>")
+_TAG_END = re.compile(r"(?:=\w{1,128}+)?\s*>")
 _LIST_END = re.compile(rf"</(?:{ARGUMENT_LISTS})>")
+_GENERIC_END = re.compile(r"</(?:parameter|arg_value|arg_key)>\s*+\Z")
 _CALL_TAGS = frozenset({"tool", "tool_call", "function", "invoke", "use_mcp_tool"})
 _CALL_BODY = re.compile(r"=|\s+name=|>\s*+(?:[{<]|[\w.-]++\s*+<arg_key>)")
 _QUOTED = re.compile(r"""["'\\]|`(?!``)""")
+_TEXT_BETWEEN_SECTIONS = re.compile(r"(?>.*?\]\]>)[^<]++<!\[CDATA\[", re.DOTALL)
 _CDATA = re.compile(r"\s*+<!\[CDATA\[")
 
 
@@ -104,7 +107,9 @@ def children(text: str) -> list[tuple[str, str]] | None:
 def _content(raw: str, drop_both: bool) -> str:
     bare = raw.strip()
     if bare.startswith(CDATA_START) and bare.endswith(CDATA_END):
-        return bare[len(CDATA_START) : -len(CDATA_END)].replace(CDATA_END + CDATA_START, "")
+        sections = bare[len(CDATA_START) : -len(CDATA_END)].split(CDATA_END + CDATA_START)
+        if not any(map(_TEXT_BETWEEN_SECTIONS.match, sections)):
+            return "".join(sections)
     raw = raw[2:] if raw.startswith("\r\n") else raw.removeprefix("\n")
     trimmed = raw[:-2] if raw.endswith("\r\n") else raw.removesuffix("\n")
     return Markup(trimmed if drop_both or "\n" not in trimmed else raw)
@@ -118,13 +123,15 @@ def _find_end(cursor: Cursor, opener: Opener, around: Surroundings) -> tuple[int
     """
     text, own = cursor.text, (opener.tag, opener.name)
     start = _after_cdata(cursor, opener.end)
-    depth = quoted = 0
+    depth = quoted = namesakes = 0
     fallback: tuple[int, int] | None = None
     sibling: int | None = None
     for tag in _TAG.finditer(text, start):
         closing, name = tag.groups()
         at = tag.start()
-        if closing and name in own and (closer := _TAG_END.match(text, tag.end())):
+        if name == opener.name != opener.tag and (namesakes or not closing):
+            namesakes += -1 if closing else 1  # In <parameter=a>, <a>x</a> is content.
+        elif closing and name in own and (closer := _TAG_END.match(text, tag.end())):
             span, after = (at, closer.end()), _next(cursor, closer.end(), opener, around)
             if after is _Next.CALL_END and not (depth and quoted):
                 return span
@@ -185,9 +192,15 @@ def _next(cursor: Cursor, at: int, opener: Opener, around: Surroundings) -> _Nex
         return _Next.TEXT if quoted else _Next.EDGE
     if _call_end(cursor, at, around):
         return _Next.CALL_END
+    if opener.notation != "element" and NEXT_CALL.match(text, at):
+        return _Next.EDGE
     following = opener_at(text, at)
-    if following and (following.name in around.awaited or following.name == opener.name):
-        return _Next.SIBLING if following.name != opener.name else _Next.EDGE
+    if following and following.name == opener.name:
+        return _Next.EDGE
+    if following and (
+        following.name in around.awaited or following.notation == opener.notation != "element"
+    ):
+        return _Next.SIBLING
     if STUMP.match(text, at) or BOUNDARY.match(text, at) or cursor.wrappers.opener.match(text, at):
         return _Next.EDGE
     return _Next.OTHER_TAG if following else _Next.TEXT
@@ -221,12 +234,14 @@ def _unclosed(cursor: Cursor, opener: Opener, sibling: int | None, end: int) -> 
     listed = value.rstrip().endswith("</arguments>")
     if listed:
         value = value[: value.rindex("</arguments>")]
+    if generic := _GENERIC_END.search(value):
+        value, listed = value[: generic.start()], True
     if "</" in value or not (listed or sibling or opener.notation != "element"):
         cursor.at = end
         raise Unreadable(f"{opener.name} is not closed by </{opener.tag}>")
     cursor.repair("missing closing tag of a value")
     end = opener.end + len(value)
-    return end, end
+    return end, opener.end + generic.end() if generic else end
 
 
 def _skip(pattern: re.Pattern[str], text: str, at: int) -> int:

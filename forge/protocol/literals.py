@@ -68,7 +68,7 @@ def has_more(cursor: Cursor, closer: str, first: bool) -> bool:
         if comma:
             cursor.repair("trailing comma")
         return False
-    if cursor.sees(cursor.wrappers.closer):
+    if cursor.sees(cursor.wrappers.closer) or cursor.text.startswith("</arguments>", cursor.at):
         cursor.repair("missing closing bracket")
         return False
     if not first and not comma:

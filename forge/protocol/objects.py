@@ -7,12 +7,16 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from forge.protocol.cursor import SPACE, Cursor, Draft, Unreadable, Word
-from forge.protocol.literals import has_more, parse_literal, read_members
+from forge.protocol.literals import has_more, parse_literal, read_literal, read_members
 from forge.protocol.tagged import tool_name
 
-_NAME_KEYS = ("tool_name", "name", "tool", "function", "action")
-_ARGUMENT_KEYS = ("arguments", "parameters", "args", "params", "input", "action_input")
+_NAME_KEYS = ("tool_name", "name", "tool", "function", "function_name", "action")
+_ARGUMENT_KEYS = (
+    *("arguments", "parameters", "args", "params"),
+    *("input", "tool_input", "action_input"),
+)
 _OTHER_KEYS = ("server_name", "thought", "type", "id")
+_ENVELOPES = ("function", "function_call", "tool_call", "tool")
 KEYS = (*_NAME_KEYS, *_ARGUMENT_KEYS, *_OTHER_KEYS, "tool_calls")
 
 _ARRAY_START = re.compile(r"\[")
@@ -31,7 +35,12 @@ def read_objects(cursor: Cursor, head: re.Match[str]) -> Iterator[Draft]:
     if cursor.take(_ARRAY_START):
         first = True
         while has_more(cursor, "]", first):
-            yield from _read_object(cursor)
+            try:
+                yield from _read_object(cursor)
+            except NotACall:
+                while has_more(cursor, "]", first=False):  # The rest is data too.
+                    read_literal(cursor, 1, "]")
+                raise
             first = False
     else:
         yield from _read_object(cursor)
@@ -50,13 +59,12 @@ def _read_object(cursor: Cursor) -> Iterator[Draft]:
 
 
 def _draft(cursor: Cursor, members: Any) -> Draft:
-    if isinstance(members, dict) and isinstance(members.get("function"), dict):
-        members = members["function"]
     if not isinstance(members, dict):
         raise NotACall
     name_key = next((key for key in _NAME_KEYS if _text(members, key)), None)
     if name_key is None:
-        raise NotACall
+        inner = (members[key] for key in _ENVELOPES if isinstance(members.get(key), dict))
+        return _draft(cursor, next(inner, None))
     name, server_name = tool_name(cursor, members[name_key].strip()), _text(members, "server_name")
     declared = cursor.parameters(name, server_name)
     rest = {

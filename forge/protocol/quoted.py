@@ -7,7 +7,7 @@ import re
 
 from forge.protocol.cursor import Cursor, CutOff, Unreadable
 
-QUOTE = re.compile(r"""(?P<raw>r?)(?P<mark>"{3}|'{3}|["'])|(?P<token><\|"\|>|<escape>)""")
+QUOTE = re.compile(r"""(?P<raw>r?)(?P<mark>"{3}|'{3}|["'])|(?P<token><\|"\|>|<escape>|“)""")
 
 _BODY = {
     '"': re.compile(r'[^"\\]*+(?:\\.[^"\\]*+)*+', re.DOTALL),
@@ -25,8 +25,15 @@ _FOLLOWS = {
 }
 _CLOSES = re.compile(r"(?:\s*+[}\])]){1,64}+(?:\s*+(?:[,;<`\[{]|\Z)|\s)")
 _CALL_ENDS = re.compile(r"(?:\s*+[}\])]){1,64}+\s*+(?:</(?:tool|function)\w*>|\Z)")
+_JOINED = re.compile(r"""\s*+\+\s*+["']|\s\+\s\w|\.(?:format|join)\(""")
+_NEXT = re.compile(r"""\s++["']\w""")
 _STRAY_CLOSER = re.compile(r"</(?:tool|tool_call)>\s*+\Z")
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|U000[0-9a-fA-F]{5}|.)", re.DOTALL)
+_PATH_OR_ESCAPE = re.compile(
+    rf"(?<![\w.:-])[\w.-]++:?(?:\\[\w.$-]++)++|(?P<escape>{_ESCAPE.pattern})", re.DOTALL
+)
+_PATH = re.compile(r"(?:[A-Za-z]:|\.{1,2})\\|.*\.\w{1,5}\Z")
+_NO_ESCAPE = re.compile(r"\\(?![ntr]|u[0-9a-fA-F]{4})")
 _MEANING = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\", '"': '"', "'": "'"}
 _WINDOWS_PATH = re.compile(r"(?:[A-Za-z]:|\.{1,2})\\[^\\]")
 
@@ -36,7 +43,7 @@ def read_string(cursor: Cursor, quote: re.Match[str], closer: str, python: bool)
     text, start = cursor.text, quote.end()
     mark = quote["token"] or quote["mark"]
     if quote["token"]:
-        end = text.find(mark, start)
+        end = text.find(mark.replace("“", "”"), start)
     else:
         end = _closing_quote(cursor, start, mark, closer)
     if end < 0:
@@ -46,9 +53,10 @@ def read_string(cursor: Cursor, quote: re.Match[str], closer: str, python: bool)
         raise CutOff
     cursor.at = end + len(mark)
     body = text[start:end]
-    if mark != '"' and not python and not quote["token"]:
-        cursor.repair("Python quotes in JSON")
-    if quote["token"] or quote["raw"] or "\\" not in body:
+    is_token = mark.startswith("<")
+    if mark != '"' and not python and not is_token:
+        cursor.repair(f"{mark} as a quote in JSON")
+    if is_token or quote["raw"] or "\\" not in body:
         return body
     try:
         decoded: str = json.loads(f'"{body}"', strict=False)
@@ -75,6 +83,8 @@ def _closing_quote(cursor: Cursor, at: int, mark: str, closer: str) -> int:
             if inner:
                 cursor.repair("unescaped quotes in a string")
             return end
+        elif not inner and (_JOINED.match(text, at) or (closer != "}" and _NEXT.match(text, at))):
+            return end  # An expression or a missing comma, which the caller will refuse.
         else:
             inner += 1
     return -1
@@ -100,4 +110,9 @@ def _unescape(body: str, python: bool) -> str:
             return chr(int(code[1:], 16))
         return _MEANING.get(code, escape[0])
 
-    return _ESCAPE.sub(decode, body)
+    def decode_unless_path(found: re.Match[str]) -> str:
+        """One backslash that escapes nothing shows that the others in its path do not either."""
+        is_path = not found["escape"] and _NO_ESCAPE.search(found[0]) and _PATH.match(found[0])
+        return found[0] if is_path else _ESCAPE.sub(decode, found[0])
+
+    return _PATH_OR_ESCAPE.sub(decode_unless_path, body)

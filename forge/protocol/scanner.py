@@ -36,7 +36,8 @@ _OPENER_STUMP = re.compile(r"<(?:t(?:o(?:o(?:l\w*)?)?)?)?\Z")
 # The end of a stream so far, where it could still grow into a marker.
 _UNDECIDED = re.compile(
     r"(?:<\|(?:end|start|channel)\|>(?:(?!<\|message\|>).){0,90}|<\|channel>\w*|<[^\s<>]*+\s?\w*+"
-    r"""|[\[\]][\w/~]*|(?:\[\s*)?(?:\{\s*["']?\w*["']?\s*)?|`+|~+|\bto(?:=[\w.]*)?)\Z""",
+    r"""|[\[\]][\w/~]*|(?:\[\s*)?(?:\{\s*["']?\w*["']?\s*)?|`+|~+|\bto(?:=[\w.]*)?"""
+    r"|\b(?:c(?:a(?:ll?)?)?|f(?:u(?:n(?:c\w{0,5})?)?)?))\Z",
     re.DOTALL,
 )
 _LINE_STARTS = (turns.OBSERVATION, "commentary to=", "analysis to=", "assistantcommentary to=")
@@ -112,6 +113,8 @@ class Scanner:
             return self._read_ticks(marker)
         if kind == "made_up":
             return self._read_made_up(marker)
+        if transcript.fence and not starts_line and (kind == "wrapper" or kind in _ALONE):
+            return False  # Part of a line of code.
         if kind == "wrapper":
             return self._read_calls(kind, lambda reading: reading.wrapped(starts_line))
         if dialect := _ALONE.get(kind):
@@ -120,7 +123,7 @@ class Scanner:
         if kind == "closer" and not transcript.has_calls:
             return False
         if kind == "reasoning_start":
-            if transcript.fence or not (starts_line or marker[0].startswith("<|")):
+            if transcript.fence or not (starts_line or self._opens_in_mid_line(marker)):
                 return False
             self._reasoning = True
         elif kind == "reasoning_end":
@@ -129,6 +132,13 @@ class Scanner:
             transcript.was_reasoning()
         cursor.at = marker.end()
         return True
+
+    def _opens_in_mid_line(self, marker: re.Match[str]) -> bool:
+        """A tag that is only mentioned has a blank or punctuation after it."""
+        after = self._cursor.text[marker.end() : marker.end() + 1]
+        if self._live and not after:
+            raise _Undecided
+        return marker[0].startswith("<|") or after.isalnum() or after in ("\r", "\n", "<")
 
     def _read_reasoning(self, end: int) -> None:
         cursor = self._cursor
@@ -198,12 +208,14 @@ class Scanner:
         cursor, transcript, ticks = self._cursor, self.transcript, marker[0]
         text, fence = cursor.text, transcript.fence
         if fence:
-            if not (transcript.starts_line and ticks.startswith(fence)):
+            cut = transcript.fence_has_calls and marker.end() == len(text)
+            if not (transcript.starts_line and (ticks.startswith(fence) or cut)):
                 return False
             self._show(transcript.close_fence(ticks))
             cursor.at = marker.end()
             return True
-        if len(ticks) >= 3 and (info := _FENCE_INFO.match(text, marker.end())):
+        may_open = len(ticks) >= 3 and (ticks[0] == "`" or transcript.starts_line)
+        if may_open and (info := _FENCE_INFO.match(text, marker.end())):
             if self._live and info.end() == len(text) and not text.endswith("\n"):
                 raise _Undecided
             if transcript.starts_line or info[0].rstrip("\r\n") == info[1]:
@@ -229,7 +241,7 @@ class Scanner:
         cursor, transcript = self._cursor, self.transcript
         if marker[0] == turns.OBSERVATION and not transcript.starts_line:
             return False
-        if transcript.fence:
+        if transcript.fence and not transcript.has_firm_calls:
             if not transcript.fence_has_calls:
                 return False
             if self._live:

@@ -29,7 +29,7 @@ class Stream:
         self._size = self._due = 0
         self._tail = ""
         self._call_ending = False
-        self._credit = 4096
+        self._credit = 16_384
         self._recent = ""
         self._unchecked = 0
 

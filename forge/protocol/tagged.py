@@ -11,6 +11,7 @@ from forge.protocol.elements import (
     ARGUMENT_LISTS,
     BOUNDARY,
     GAP,
+    NEXT_CALL,
     STUMP,
     Opener,
     Surroundings,
@@ -28,6 +29,7 @@ _JSON_START = re.compile(r"(?:(?P<fence>```\w*)|(?P<cdata><!\[CDATA\[))?\s*+(?=\
 _JSON_END = {"fence": re.compile(r"\s*```"), "cdata": re.compile(r"\s*\]\]>")}
 _CLOSER_STUMP = re.compile(r"(?:</[\w:｜]*)?\Z")
 _HEAD_STUMP = re.compile(r"[\w`\[\]]{1,20}\s*\Z")
+_LIST_REOPENED = re.compile(r"<arguments>(?=\s*+</tool)")
 _PREFIXED = re.compile(rf"functions\.({NAME})")
 
 
@@ -40,7 +42,11 @@ def read_tagged(cursor: Cursor, head: re.Match[str]) -> Iterator[Draft]:
     call.close()
     if not call.name:
         raise Unreadable("it has no tool_name")
-    xml = cursor.text[head.start() : cursor.at] if call.values else ""
+    if call.irregular and not head[0]:  # Any other head is listed as a dialect already.
+        cursor.repair("arguments not written as <arguments><name>value</name></arguments>")
+    # A head such as <invoke name="f"> is closed by a tag that also serves as a wrapper's.
+    closer = cursor.sees(cursor.wrappers.closer) if "=" in head[0] else None
+    xml = cursor.text[head.start() : closer.end() if closer else cursor.at] if call.values else ""
     yield Draft(call.name, call.arguments(), call.server_name, xml=xml)
 
 
@@ -57,7 +63,8 @@ class _Call:
         self.name = tool_name(cursor, name)
         self.server_name: str | None = None
         self.values: dict[str, list[str]] = {}
-        self.listed = self.complete = False
+        self.listed = self.complete = self.irregular = False
+        self._named = not name  # By an element, which shows that the name is whole.
         self._cursor = cursor
         self._json: dict[str, Any] | None = None
 
@@ -70,6 +77,8 @@ class _Call:
         declared = cursor.parameters(self.name, self.server_name)
         awaited = {name for name in declared if name not in self.values}
         if (field := cursor.sees(_FIELD)) and not (self.name and field["tag"] in awaited):
+            if not field[0].endswith("name>"):
+                cursor.repair(f"missing </{field['tag']}>")
             if field["tag"] == "server_name":
                 self.server_name, cursor.at = field["value"].strip(), field.end()
                 return True
@@ -83,11 +92,16 @@ class _Call:
             self.listed, self.complete, cursor.at = True, bool(start["empty"]), start.end()
         elif cursor.take(_LIST_END):
             self.complete = True
+        elif self.listed and cursor.take(_LIST_REOPENED):
+            cursor.repair("missing </arguments>")
+            self.complete = True
         elif not (self.values or self.complete) and (json_start := cursor.take(_JSON_START)):
             self._json, self.complete = read_literal(cursor), True
             if json_start.lastgroup:
                 cursor.take(_JSON_END[json_start.lastgroup])
         elif (opener := opener_at(cursor.text, cursor.at)) and self._is_parameter(opener):
+            if self.complete or not self.listed or opener.notation != "element":
+                self.irregular = True
             value = read_value(cursor, opener, Surroundings(self.name, awaited))
             self.values.setdefault(opener.name, []).append(value)
         else:
@@ -104,17 +118,26 @@ class _Call:
                 cursor.repair("missing </arguments>")
         elif self.complete and (self.name or not cursor.sees(STUMP)):
             pass
-        elif self.values and not cursor.truncated and cursor.take(_CLOSER_STUMP):
+        elif self._may_be_whole() and not cursor.truncated and cursor.take(_CLOSER_STUMP):
             cursor.repair("missing closing tags")
         elif cursor.sees(STUMP) or cursor.sees(_HEAD_STUMP):
             raise CutOff
-        elif cursor.sees(BOUNDARY) or cursor.sees(cursor.wrappers.opener):
+        elif self._is_over():
             cursor.repair("missing closing tags")
         else:
             raise cursor.unexpected("an argument such as <name>value</name>")
+
+    def _may_be_whole(self) -> bool:
+        if self.values:
+            return True
+        cursor, tool = self._cursor, (self.name, self.server_name)
+        return self._named and bool(cursor.catalog.find(*tool)) and not cursor.parameters(*tool)
+
+    def _is_over(self) -> bool:
+        return any(map(self._cursor.sees, (BOUNDARY, NEXT_CALL, self._cursor.wrappers.opener)))
 
     def _is_parameter(self, opener: Opener) -> bool:
         cursor = self._cursor
         if opener.name in cursor.parameters(self.name, self.server_name):
             return True
-        return not (self.complete or cursor.sees(BOUNDARY) or cursor.sees(cursor.wrappers.opener))
+        return not (self.complete or self._is_over())

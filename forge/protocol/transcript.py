@@ -49,6 +49,11 @@ class Transcript:
         return bool(self.drafts)
 
     @property
+    def has_firm_calls(self) -> bool:
+        """Whether there are calls that no later prose can turn into quotations."""
+        return bool(self.drafts) and not self._provisional
+
+    @property
     def text(self) -> str:
         if self._fence_opening and not self.fence_has_calls:
             self._fence_opening.hidden = False
@@ -129,6 +134,9 @@ class Transcript:
             self.over = True
 
     def open_fence(self, mark: str, language: str, source: str) -> None:
+        if language.startswith("tool_output") and self.drafts:  # Gemma's result.
+            self.made_up()
+            return
         self.fence, self._fence_opening = mark, _Piece(source, hidden=True)
         self._pieces.append(self._fence_opening)
         self.starts_line, self.awaits_python = True, language in ("tool_code", "tool_call")

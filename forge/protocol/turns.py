@@ -16,7 +16,7 @@ RESULT = (
 OBSERVATION = "Observation:"
 MADE_UP = f"{TURN_END}|{TURN_START}|{RESULT}|{OBSERVATION}"
 
-_THINK = r"(?:think|thinking|thought|reasoning|seed:think)"
+_THINK = r"(?i:think|thinking|thought|reasoning|seed:think)"
 _ANALYSIS = r"(?:<\|start\|>assistant)?<\|channel\|>analysis<\|message\|>"
 REASONING_START = rf"<{_THINK}>|\[THINK\]|<\|channel>thought|{_ANALYSIS}"
 REASONING_END = rf"</{_THINK}>|\[/THINK\]|<channel\|>"

@@ -137,6 +137,9 @@ def test_a_call_cut_anywhere_never_runs_in_part(write, reason):
     for cut in range(len(second)):
         reply = read(first + second[:cut], reason)
         calls, written = calls_of(reply), second[:cut]
+        if first.startswith("```") and not calls:
+            assert "shell(" not in written  # What follows the first fence still looks like prose.
+            continue
         assert calls[0] == NO_ARGUMENTS, written
         if calls[1:] and calls[1] != SHELL:
             # Only closing tags are missing, and the model says that it has finished.

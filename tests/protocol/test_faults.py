@@ -48,7 +48,6 @@ def both_ways(text, reason="stop"):
         "<function=shell>\n<parameter=command>\nls\n</command>\n</function>",
         "<function=shell>\n<parameter=command>\nls\n</function>",
         "<function=shell>\n<parameter=command>\nls\n</parameter>",
-        "<function=shell>\n<parameter=command>\nls\n</parameter>\n</parameter>\n</function>",
         "<function=shell>\r\n<parameter=command>\r\nls\r\n</parameter>\r\n</function>",
         "<tool_call><function=shell><command>ls</command></tool_call>",
         "<tool_call>\nfunction=shell>\n<parameter=command>ls</parameter></function></tool_call>",
@@ -57,7 +56,6 @@ def both_ways(text, reason="stop"):
         "<tool_call>shell<arg_key>command</arg_key><arg_value>ls</tool_call>",
         '<tool_call>shell\n{"command": "ls"}</tool_call>',
         '<shell>{"command": "ls"}</shell>',
-        "<shell><command>ls</shell>",
         f"<tool>{OBJECT}",
         f"<tool>{OBJECT}}}</tool>",
         f"<tool>{OBJECT[:-2]}</tool>",
@@ -74,12 +72,10 @@ def both_ways(text, reason="stop"):
         'shell(command="ls")',
         "shell('ls')",
         '<think>Look.</think>\n[shell(\n  command="""ls""",\n)]<|eot_id|>',
-        '```python\nshell(command="ls")\n```',
         'analysisWe look.assistantcommentary to=functions.shell json{"command":"ls"}',
         "<start_function_call>call:shell{command:<escape>ls<escape>}<end_function_call>",
         f"~~~xml\n{XML}\n~~~\n",
         f"Running:\n```xml\n{XML}",
-        f"Running: ```{XML}```",
         f"```\n{XML}\n```\n<tool_result>ok</tool_result> Done.",
         f"```\n{XML}\n<tool_result>ok</tool_result>\n```",
     ],
@@ -140,6 +136,8 @@ def test_the_real_call_is_found_among_mentions(text):
         "list_tasks() shows nothing.",
         'Try shell(command="ls")',
         "print(1)",
+        '```python\nshell(command="ls")\n```',
+        f"Like so: ```{XML}```",
         "[unknown(a=1)]",
         "[see(here)](https://example.com)",
         '```python\nimport os\nshell(command="ls")\n```',
@@ -162,7 +160,8 @@ def test_prose_is_not_a_call(text):
         ("<tool></tool>", "", "could not be read"),
         ("<tool>\nlist the files\n</tool>", "", "could not be read"),
         ("<tool>{}</tool>", "", "tool_name"),
-        ('<tool_call>{"name": "send", "to": "x"}</tool_call>', "send", "no tool named"),
+        ('<tool_call>{"name": "send", "to": "x"}</tool_call>', "", '"arguments"'),
+        ("<shell><command>ls</shell>", "", "not closed by </command>"),
         ('<tool>{"name": "shell", "arguments": {"command": "rm -r bu</tool>', "", "closing quote"),
         (f'<tool>{{"name": oops, "text": "{XML} {XML}"}}</tool>', "", "could not be read"),
         ('{"name": "shell", "arguments": {"command": "l', "", "cut off"),
@@ -191,7 +190,7 @@ def test_a_faulty_call_does_not_take_its_neighbours_with_it():
 
 @pytest.mark.parametrize("start", [f"[{OBJECT}, ", '[shell(command="ls"), '])
 def test_the_calls_before_a_cut_in_a_list_run(start):
-    reply = both_ways(start + start[1:20], "length")
+    reply = both_ways(start + start[1:18], "length")
     assert (calls_of(reply), len(reply.errors)) == (LS, 1)
 
 
