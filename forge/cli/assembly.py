@@ -16,7 +16,7 @@ from forge.cli.mcp_servers import known_servers
 from forge.cli.models import ModelChoice, ModelFlags
 from forge.cli.permissions import PermissionFlags, Permissions
 from forge.cli.questions import Person
-from forge.cli.toolset import ToolFlags
+from forge.cli.toolset import ToolFlags, built_in_tools
 from forge.cli.wording import notice
 from forge.environment import Budget, Environment
 from forge.errors import ForgeError
@@ -97,14 +97,15 @@ class Assembly:
             # About an eighth of the window.
             budget=min(profile.context_window // 2 + 1, _MOST_INSTRUCTION_CHARACTERS),
         )
-        built_in = self.flags.tools.built_in(profile, self.workspace, self.person)
+        offered = built_in_tools(profile, self.workspace, self.person)
+        built_in = self.flags.tools.pick(offered, profile)
         environment = Environment(
             [*built_in, *(tool for server in self.servers for tool in server.tools)],
             instructions=[profile.instructions, project],
             approval=self.permissions.approval,
             budget=self.budget,
         )
-        self.permissions.adopt(environment.get_tools())
+        self.permissions.adopt([*offered, *environment.get_tools()])
         return environment
 
     async def switch_model(self, name: str) -> None:

@@ -59,11 +59,11 @@ class Permissions:
         )
 
     def adopt(self, tools: Collection[Tool]) -> None:
-        """Take note of an agent's tools, under the names that they were registered with."""
+        """Take note of the tools that there are, under the names they were registered with."""
         if self._flags.trust_mcp_code:
             self._granted.update((t.name, None) for t in tools if hasattr(t, "server_name"))
         # A misspelt --deny would let through the very call that it was meant to stop.
-        names = [tool.name for tool in tools]
+        names = sorted({tool.name for tool in tools})
         for text in (*(self._flags.allow or ()), *(self._flags.deny or ())):
             pattern = read_rule(text).tool
             if not any(fnmatchcase(name, pattern) for name in names):

@@ -50,6 +50,9 @@ def tolerate_any_text() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    if isinstance(sys.stdin, io.TextIOWrapper):
+        with contextlib.suppress(io.UnsupportedOperation):  # The host program has read from it.
+            sys.stdin.reconfigure(errors="replace")
 
 
 def someone_is_there() -> bool:

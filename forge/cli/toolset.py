@@ -14,6 +14,9 @@ from forge.tools.sets import chosen
 from forge.tools.tool import Tool
 from forge.workspace import Workspace
 
+_WEB = ("fetch_url", "web_search")
+_ASKING = ("ask_user", "ask_user_batch")
+
 
 @frozen(kw_only=True)
 class ToolFlags:
@@ -35,17 +38,22 @@ class ToolFlags:
         list[Path] | None, Option(metavar="FILE", help="Also start this JSON file's mcpServers.")
     ] = None
 
-    def built_in(self, profile: Profile, workspace: Workspace, person: Person) -> list[Tool]:
-        web = web_tools(only=None if find_spec("ddgs") else "fetch_url")
-        asks = _asking_tools(person)
-        offered = [*coding_tools(workspace, shell_timeout=profile.shell_timeout), *web, *asks]
+    def pick(self, offered: list[Tool], profile: Profile) -> list[Tool]:
         if self.tools is not None:
             return chosen(offered, self.tools.replace(",", " ").split())
-        if profile.name == "small":
-            return chosen(offered, profile.tools)
-        # The web tools run on this machine, which any other workspace is meant to keep out of it.
-        reachable = web if self.workspace == "local" else []
-        return [*chosen(offered, profile.tools), *reachable, *asks]
+        names = set(profile.tools)
+        if profile.name != "small":
+            # The web tools run on this machine, which any other workspace is meant to spare.
+            names.update(_ASKING, _WEB if self.workspace == "local" else ())
+        return [tool for tool in offered if tool.name in names]
+
+
+def built_in_tools(profile: Profile, workspace: Workspace, person: Person) -> list[Tool]:
+    return [
+        *coding_tools(workspace, shell_timeout=profile.shell_timeout),
+        *web_tools(only=None if find_spec("ddgs") else "fetch_url"),
+        *_asking_tools(person),
+    ]
 
 
 def _asking_tools(person: Person) -> list[Tool]:

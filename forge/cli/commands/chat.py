@@ -30,7 +30,7 @@ def command(
     agent_flags: AgentFlags,
     history: HistoryFlags,
     conversation: Annotated[
-        str | None, Argument(metavar="[ID]", help="After --continue: which conversation.")
+        str | None, Argument(metavar="ID", help="After --continue: which conversation.")
     ] = None,
     plain: Annotated[bool, Option("--plain", help="Line by line, not full screen.")] = False,
 ) -> None:

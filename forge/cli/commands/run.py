@@ -27,7 +27,7 @@ def command(
     agent_flags: AgentFlags,
     history: HistoryFlags,
     output_flags: OutputFlags,
-    words: Annotated[list[str] | None, Argument(metavar="[TASK]", show_default=False)] = None,
+    words: Annotated[list[str] | None, Argument(metavar="TASK", help="What to do.")] = None,
     output_schema: Annotated[
         Path | None, Option(metavar="FILE", help="Answer with JSON that fits this JSON Schema.")
     ] = None,

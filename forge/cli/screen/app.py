@@ -48,6 +48,7 @@ class ChatApp(App[None]):
         self._status = StatusLine()
         self._job: Worker[None] | None = None
         self._in_turn = False
+        self._drawing = False
         self._one_question = asyncio.Lock()
         self._answer: asyncio.Future[str] | None = None
         self._early: list[str] = []
@@ -70,6 +71,8 @@ class ChatApp(App[None]):
     async def ask(self, question: Question) -> str:
         async with self._one_question:
             await asyncio.sleep(0.01)  # Lets the events that led here be shown first.
+            while self._drawing:
+                await asyncio.sleep(0.01)
             if question.detail:
                 self._transcript.note(question.coloured_detail(), "detail")
             self._transcript.note(question.text, "question")
@@ -158,8 +161,11 @@ class ChatApp(App[None]):
             if event.agent is None and isinstance(event, UsageEvent):
                 self._status.change(last=event)
             elif event.agent is None and isinstance(event, TurnEnd):
+                self._in_turn = False  # Too late to steer.
                 self._choices.offer(Question("", event.result.suggestions))
+            self._drawing = True
             await self._transcript.show(event)
+            self._drawing = False
 
     async def _command(self, line: str) -> None:
         agent = self.conversation.agent

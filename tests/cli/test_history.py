@@ -1,0 +1,90 @@
+import json
+
+import pytest
+
+from forge import DefaultAgent
+from forge.providers import ScriptedProvider
+from forge.tools import coding_tools
+from forge.workspace import LocalWorkspace
+from tests.cli.running import said
+from tests.scripting import call, done
+
+
+def ids(forge):
+    return [row["id"] for row in json.loads(forge("history", "list", "--format", "json").out)]
+
+
+@pytest.fixture
+def stored(forge, model):
+    """The id of one conversation."""
+    model(call("read_file", path="calc.py"), done("It subtracts."))
+    forge("run", "What does add do?")
+    return ids(forge)[0]
+
+
+def test_continue_takes_the_latest_or_the_named(forge, model, stored):
+    server = model(done(), done(), done())
+    forge("run", "Another matter")
+    forge("run", "--continue", "More")
+    forge("run", "--continue", "--conversation-id", stored[:8], "Why?")
+    latest, named = map(said, server.requests[1:])
+    assert ("Another matter" in latest, "It subtracts." in latest) == (True, False)
+    assert ("Another matter" in named, "It subtracts." in named) == (False, True)
+    assert len(ids(forge)) == 2
+
+
+def test_continue_with_no_task_finishes_the_last_one(forge, model):
+    server = model(call("list_files"), done("finished"))
+    assert forge("run", "--max-iterations", "1", "go").code == 3
+    assert [forge("run", "--continue").out for _ in range(2)] == ["finished\n"] * 2
+    assert len(server.requests) == 2
+
+
+def test_the_off_switches(forge, model, forge_home):
+    model(done(), done(), done())
+    forge("run", "--no-history", "go")
+    forge("config", "set", "history_enabled", "false")
+    forge("run", "go")
+    assert not list(forge_home.rglob("history*"))
+    forge("run", "--history", "go")
+    assert len(ids(forge)) == 1
+
+
+def test_list_search_and_their_filters(forge, stored):
+    assert "What does add do?" in forge("history", "list", "--agent", "default").out
+    assert stored in forge("history", "search", "SUBTRACTS").out
+    for words in (["list", "--agent", "x"], ["list", "--machine", "x"], ["search", "divides"]):
+        ran = forge("history", *words)
+        assert (ran.code, ran.out, ran.err) == (0, "", "No conversations found.\n")
+
+
+def test_show(forge, stored):
+    lines = forge("history", "show", stored).out.splitlines()
+    assert lines[2:4] == ["> What does add do?", '* read_file {"path": "calc.py"}']
+    assert lines[-1] == "It subtracts."
+    shown = json.loads(forge("history", "show", stored, "--format", "json").out)
+    assert shown["result"]["text"] == "It subtracts."
+
+
+def test_an_export_plays_again(forge, stored, project):
+    forge("history", "export", stored, "-o", "script.json")
+    script = json.loads((project / "script.json").read_bytes())
+    assert script == json.loads(forge("history", "export", stored).out)
+    with DefaultAgent(ScriptedProvider(script), tools=coding_tools(LocalWorkspace("."))) as agent:
+        result = agent.run_sync("again")
+    assert (result.text, result.iterations) == ("It subtracts.", 2)
+
+
+def test_delete(forge, stored):
+    assert forge("history", "delete", "").failed_with(2, "No conversation")
+    assert forge("history", "delete", stored).code == 0
+    assert ids(forge) == []
+
+
+def test_a_damaged_history_is_reported_and_left_alone(forge, model, forge_home):
+    (path := forge_home / "data" / "history.db").parent.mkdir()
+    path.write_bytes(b"not a database" * 100)
+    model(done())
+    assert forge("run", "go").failed_with(1, "history.db")
+    assert path.read_bytes() == b"not a database" * 100
+    assert forge("run", "--no-history", "go").code == 0

@@ -1,0 +1,72 @@
+import io
+import sys
+
+from forge.cli import chat
+from tests.cli.running import said
+from tests.model_server import Fault
+from tests.scripting import call, done, results_of, scripted
+
+
+def test_an_agent_built_in_python_keeps_its_tools(monkeypatch, capsys):
+    def double(n: int) -> int:
+        """Double a number."""
+        return n * 2
+
+    agent, _ = scripted(call("double", n=21), done("42"), done("open"), tools=[double])
+    monkeypatch.setattr(sys, "stdin", io.StringIO("/tools\n\nDouble 21\n/model x\n/exit\nunread\n"))
+    chat(agent)
+    out, err = capsys.readouterr()
+    assert out == "double  Double a number.\n42\n"
+    assert "Change it there" in err
+    assert results_of(agent)[0].content == "42"
+    assert agent.run_sync("And now?").text == "open"
+
+
+def test_a_number_picks_a_suggestion(forge, model):
+    server = model(call("ask_question", question="Which?", suggestions=["red", "blue"]), done())
+    ran = forge("chat", stdin=b"Paint it\r\n2\r\n")
+    assert (ran.code, ran.out) == (0, "Which?\ndone\n")
+    assert said(server.requests[1]).endswith("blue")
+
+
+def test_a_failure_does_not_end_the_chat_but_shows_in_the_exit_code(forge, model):
+    model(Fault("status", status=400), done("better"))
+    ran = forge("chat", stdin=b"one\n/hlep\n/etc/hosts is a path\n")
+    assert (ran.code, ran.out) == (1, "better\n")
+    assert "Did you mean /help?" in ran.err
+
+
+def test_clear_starts_another_conversation(forge, model):
+    server = model(done(), done())
+    forge("chat", stdin=b"apples\n/clear\npears\n")
+    assert "apples" not in said(server.requests[1])
+    assert len(forge("history", "list").out.splitlines()) == 3
+
+
+def test_model_switches_and_keeps_the_conversation(forge, model):
+    for flag in ("--history", "--no-history"):
+        other = model(done("from the other"), name="ollama:other")
+        model(done(), done("from the first"))
+        ran = forge("chat", flag, stdin=b"apples\n/model typo\nhm\n/model ollama:other\npears\n")
+        assert ran.out == "done\nfrom the first\nThe model is ollama:other.\nfrom the other\n"
+        assert said(other.requests[0]).count("apples") == 1
+
+
+def test_compact_summarises(forge, model):
+    server = model(done("long " * 400), done("second"), "Fruit was discussed.", done())
+    ran = forge("chat", stdin=b"apples\npears\n/compact\nplums\n")
+    assert ran.code == 0
+    assert "Fruit was discussed." in said(server.requests[3])
+    assert "long long" not in said(server.requests[3])
+
+
+def test_a_resumed_chat_shows_its_earlier_turns(forge, model):
+    model(done("Oslo"))
+    forge("run", "Capital of Norway?")
+    assert "> Capital of Norway?\nOslo\n" in forge("chat", "--continue").err
+    assert forge("chat", "--continue", "nope").failed_with(2, "'nope'")
+
+
+def test_bytes_that_are_not_text_do_not_end_the_chat(forge, model):
+    model(done("fine"))
+    assert forge("chat", stdin=b"caf\xe9\n").out == "fine\n"

@@ -1,0 +1,194 @@
+"""The full-screen chat, driven by Textual's pilot."""
+
+import asyncio
+from contextlib import asynccontextmanager
+
+import pytest
+from textual.events import Paste
+from textual.widgets import Markdown, Static
+
+from forge.cli.assembly import AgentFlags
+from forge.cli.commands.chat import opened
+from forge.cli.conversations import HistoryFlags
+from forge.cli.screen.app import ChatApp
+from forge.cli.screen.controls import Choices, Composer, StatusLine
+from forge.cli.screen.transcript import Fold, Transcript
+from tests.cli.running import said
+from tests.model_server import Answer, Fault
+from tests.scripting import call, done
+
+EDIT = call("edit_file", path="calc.py", old_string="a - b", new_string="a + b")
+slow = pytest.mark.slow
+
+
+class User:
+    def __init__(self, pilot):
+        self.app, self.press = pilot.app, pilot.press
+
+    async def send(self, text):
+        self.app.query_one(Composer).insert(text)
+        await self.press("enter")
+
+    async def until(self, condition):
+        async with asyncio.timeout(60):
+            while not condition():
+                await asyncio.sleep(0.01)
+
+    async def sees(self, text):
+        await self.until(lambda: text in self.transcript())
+
+    async def waits(self):
+        await self.until(lambda: not self.app.query_one(StatusLine).status.busy)
+
+    async def gets_choices(self):
+        await self.until(lambda: self.app.query_one(Choices).display)
+
+    def transcript(self):
+        return "\n".join(map(_text, self.app.query_one(Transcript).children))
+
+
+def _text(widget):
+    if isinstance(widget, Fold):
+        return str(widget.title)
+    return widget.source if isinstance(widget, Markdown) else str(widget.content)
+
+
+@asynccontextmanager
+async def chatting(**history):
+    app = ChatApp()
+    conversation = opened(AgentFlags(), HistoryFlags(**history), app)
+    async with conversation as app.conversation, app.run_test(size=(100, 40)) as pilot:
+        yield User(pilot)
+
+
+async def test_a_task_with_reasoning_an_approval_and_an_answer(model, project):
+    answer = Answer(done("**Fixed**"), input_tokens=1000, cached_tokens=900, output_tokens=20)
+    model(Answer(EDIT, reasoning="The sign is wrong."), answer)
+    async with chatting() as user:
+        await user.send("Fix it")
+        await user.gets_choices()
+        shown = user.transcript()
+        assert shown.index("edit_file(") < shown.index("+    return a + b") < shown.index("Allow")
+        diff = user.app.query_one(".detail", Static).content
+        assert {"red", "green"} <= {span.style for span in diff.spans}
+        await user.press("enter")
+        await user.sees("**Fixed**")
+        reasoning, edit = user.app.query(Fold)
+        assert (reasoning.text, reasoning.collapsed) == ("The sign is wrong.", True)
+        assert edit.has_class("done")
+        await user.press("ctrl+o")
+        assert not reasoning.collapsed
+        status = str(user.app.query_one(StatusLine).status)
+        assert status.startswith("compat:m · context 1,020/8,192 · cache 90% · ")
+        assert "tokens/s" in status
+    assert "a + b" in (project / "calc.py").read_text(encoding="utf-8")
+
+
+@slow
+@pytest.mark.parametrize("keys", [("down", "enter"), ("n", "enter"), ("escape",)])
+async def test_an_approval_can_be_declined(model, project, keys):
+    model(EDIT, done())
+    async with chatting() as user:
+        await user.send("Fix it")
+        await user.gets_choices()
+        await user.press(*keys)
+        await user.waits()
+        assert not user.app.query_one(Choices).display
+    assert "a - b" in (project / "calc.py").read_text(encoding="utf-8")
+
+
+@slow
+async def test_suggestions_and_choices_are_picked_with_the_arrow_keys(model):
+    server = model(
+        call("ask_question", question="Colour?", suggestions=["red", "blue"]),
+        call("ask_user", question="Size?", choices=["small", "large"]),
+        "Ordered.",
+        context_window=64_000,
+    )
+    async with chatting() as user:
+        await user.send("Order one")
+        await user.sees("Colour?")
+        await user.waits()
+        await user.press("down", "enter")
+        await user.sees("Size?")
+        await user.press("down", "enter")
+        await user.sees("Ordered.")
+    assert said(server.requests[1]).endswith("blue")
+    assert "large" in server.requests[2].body["messages"][-1]["content"]
+
+
+@slow
+async def test_text_streams_and_escape_cancels(model):
+    model(Fault("stall", "So far, and a little further"), "Again.", context_window=64_000)
+    async with chatting() as user:
+        await user.send("Talk")
+        await user.sees("So far")
+        await user.press("escape")
+        await user.sees("Cancelled.")
+        await user.waits()
+        await user.send("More")
+        await user.sees("Again.")
+
+
+@slow
+async def test_typing_during_a_run_steers_it(model, project):
+    server = model(call("shell", command="until [ -e go ]; do sleep 0.05; done"), done("ended"))
+    async with chatting() as user:
+        await user.send("Wait")
+        await user.gets_choices()
+        await user.press("enter")
+        await user.until(lambda: not user.app.query_one(Choices).display)
+        await user.send("Use French")
+        await user.sees("Use French")
+        (project / "go").touch()
+        await user.sees("ended")
+    assert "Use French" in said(server.requests[1])
+
+
+@slow
+async def test_commands(model):
+    model(name="ollama:other", context_window=4096)
+    model(done("first answer"))
+    async with chatting() as user:
+        for line, reply in [
+            ("hello", "first answer"),
+            ("/help", "Esc cancels"),
+            ("/tools", "read_file"),
+            ("/compact", "The conversation went from"),
+            ("/model nonsense", "Error: "),
+            ("/model ollama:other", "The model is ollama:other."),
+            ("/clear", "Started a new conversation."),
+        ]:
+            await user.send(line)
+            await user.sees(reply)
+            await user.waits()
+        assert "first answer" not in user.transcript()
+        assert "ollama:other · context 0/4,096" in str(user.app.query_one(StatusLine).status)
+
+
+@slow
+async def test_a_resumed_chat_shows_its_earlier_turns_as_text(model):
+    model(call("read_file", path="[/b][red]"), done("\x1b[2J gone"))
+    pasted = "[/b] first line\nsecond line"
+    async with chatting() as user:
+        user.app.post_message(Paste(pasted))
+        await user.until(lambda: user.app.query_one(Composer).text)
+        await user.press("enter")
+        await user.sees("gone")
+        live = user.transcript()
+    assert live == f'{pasted}\nread_file(path="[/b][red]")\n\\x1b[2J gone'
+    async with chatting(resume=True) as user:
+        await user.sees("gone")
+        assert user.transcript() == live
+
+
+@slow
+async def test_leaving_in_mid_turn_frees_the_conversation(model):
+    server = model(Fault("stall"), done("resumed"))
+    async with chatting() as user:
+        await user.send("Talk")
+        await user.until(lambda: server.requests)
+        await user.send("/exit")
+    async with chatting(resume=True) as user:
+        await user.send("More")
+        await user.sees("resumed")
