@@ -62,13 +62,7 @@ class PostgresStore:
     """A `HistoryStore` on one connection, whose advisory locks show that its writers are alive."""
 
     def __init__(self, url: str) -> None:
-        try:
-            self._settings: dict[str, Any] = {**_PATIENCE, **conninfo_to_dict(url)}
-        except psycopg.Error:  # Its message may quote the password.
-            raise ConfigError(
-                "The history URL is malformed. Write postgresql://user:password@host/database, "
-                "with special characters percent-encoded."
-            ) from None
+        self._settings = {**_PATIENCE, **_read_url(url)}
         self._mutex = threading.RLock()
         # Advisory locks are re-entrant, so they do not keep this connection's own writers apart.
         self._held: dict[str, str] = {}
@@ -164,3 +158,15 @@ class PostgresStore:
             raise HistoryError(
                 f"Cannot use the history in PostgreSQL: {cause}. Check the server and the URL."
             ) from error
+
+
+def _read_url(url: str) -> dict[str, Any]:
+    # A password with a bare @ or / in it would be read, and shown, as a host or a database.
+    authority, _, rest = url.partition("://")[2].partition("/")
+    if authority.count("@") <= 1 and "@" not in rest.partition("?")[0]:
+        with contextlib.suppress(psycopg.Error):  # Its message may quote the password.
+            return conninfo_to_dict(url)
+    raise ConfigError(
+        "The history URL is malformed. Write postgresql://user:password@host/database, "
+        "with special characters percent-encoded."
+    )

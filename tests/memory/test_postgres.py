@@ -1,11 +1,13 @@
 import socket
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 import pytest
 
 from forge import ForgeError
-from forge.errors import HistoryError
-from forge.memory import History
+from forge.errors import ConfigError, ConversationBusyError, HistoryError
+from forge.memory import ConversationInfo, History
 from tests.scripting import call, done, results_of, scripted
 
 pytestmark = pytest.mark.service
@@ -29,6 +31,26 @@ def test_a_failure_to_connect_is_one_line_without_the_password(password):
         closed.bind(("127.0.0.1", 0))
         History(f"postgresql://forge:{password}@127.0.0.1:{closed.getsockname()[1]}/forge")
     assert "hunter2" not in str(raised.value) and "\n" not in str(raised.value)
+
+
+@pytest.mark.parametrize("login", ["forge:a@127.0.0.1:hunter2", "127.0.0.1:hunter2/a"])
+def test_a_password_that_is_not_encoded_is_not_read_as_an_address(login):
+    with pytest.raises(ConfigError, match="percent-encoded") as raised:
+        History(f"postgresql://{login}@127.0.0.1/forge")
+    assert "hunter2" not in str(raised.value)
+
+
+def test_an_append_that_waits_behind_a_take_over_is_refused(postgres_url):
+    with History(postgres_url) as old, psycopg.connect(postgres_url) as new:
+        old.store.claim(ConversationInfo("a", "", "", "", 0, 0), "old", take_over=False)
+        new.execute("UPDATE forge_conversations SET writer = 'new'")
+        with ThreadPoolExecutor() as pool:
+            late = pool.submit(old.store.append, "a", "old", ["late"])
+            while not new.execute("SELECT FROM pg_locks WHERE NOT granted").fetchall():
+                time.sleep(0.01)
+            new.commit()
+        assert isinstance(late.exception(), ConversationBusyError)
+        assert old.store.read("a") == []
 
 
 def test_a_lost_connection_stops_the_turn_and_the_next_goes_on(postgres_url):

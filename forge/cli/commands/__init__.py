@@ -7,6 +7,8 @@ A command is the module of the same name in this package, imported only when it 
 COMMANDS = {
     "run": "Do one task and print the answer.",
     "chat": "Talk with an agent.",
+    "batch": "Run a file of tasks, here or on Temporal.",
+    "worker": "Do the tasks that batches queue on Temporal.",
     "history": "List, search and export stored conversations.",
     "config": "Show or change the settings.",
     "mcp": "Manage the MCP servers whose tools agents get.",

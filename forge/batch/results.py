@@ -1,0 +1,137 @@
+"""The results file's format, which `docs/batch.md` describes. Every later version must read it."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from attrs import frozen
+
+from forge.batch.tasks import Task
+from forge.errors import ConfigError, ForgeError
+from forge.messages import Reason, Result, to_plain
+from forge.userfiles import open_lines
+
+FORMAT = 1
+
+_LINE_START = '{"id": '
+_FAILURES = {
+    Reason.ASK_QUESTION: "The agent asked a question, and a batch has nobody to answer it.",
+    Reason.MAX_ITERATIONS: "The agent reached its limit of iterations.",
+    Reason.BUDGET: "The agent spent its budget.",
+    Reason.LOOP: "The agent was repeating itself.",
+    Reason.CANCELLED: "The task was cancelled.",
+}
+
+
+@frozen
+class Record:
+    """A result's `line`, and what a later run needs to know of it."""
+
+    line: str
+    id: str | int
+    error: str | None
+    prompt_hash: str | None
+    conversation_id: str
+
+    @classmethod
+    def of(cls, task: Task, result: Result) -> Record:
+        broke = result.reason is Reason.ERROR
+        error = (result.text or "The task failed.") if broke else _FAILURES.get(result.reason)
+        fields = {
+            "id": task.id,
+            "text": "" if broke else result.text,
+            "output": result.output,
+            "reason": result.reason,
+            "error": error,
+            "iterations": result.iterations,
+            "usage": result.usage,
+            "conversation_id": task.conversation_id,
+            "prompt_hash": (prompt_hash := digest(task.prompt)),
+            "format": FORMAT,
+        }
+        # ASCII, so that a line which is cut anywhere leaves the file readable.
+        line = json.dumps(to_plain(fields))
+        return cls(line, task.id, error, prompt_hash, task.conversation_id)
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode("utf-8", "surrogatepass")).hexdigest()[:16]
+
+
+def failure(error: BaseException) -> Result:
+    """The result of a task that raised."""
+    if not isinstance(error, ForgeError):
+        return Result(f"{type(error).__name__}: {error}", Reason.ERROR)
+    spent = error.result or Result("", Reason.ERROR)
+    return Result(str(error), Reason.ERROR, spent.iterations, spent.usage)
+
+
+def read_records(path: Path) -> Iterator[Record]:
+    """Leaves out a last line that a crash cut short."""
+    with open_lines(path) as lines:
+        for number, line in enumerate(lines, 1):
+            # A power cut can leave zeros where the last writes were to go.
+            if not (text := line.strip().strip("\0")):
+                continue
+            try:
+                fields = json.loads(text)
+            except (ValueError, RecursionError):
+                if not line.endswith("\n") and _LINE_START.startswith(text[: len(_LINE_START)]):
+                    return
+                fields = None
+            yield _record(text, fields, f"{path}:{number}")
+
+
+def append_line(path: Path, line: str) -> None:
+    with _writing(path), path.open("a", encoding="utf-8") as file:
+        file.write(f"{line}\n")
+
+
+def replace_lines(path: Path, lines: Iterable[str]) -> None:
+    """All or nothing, in flat memory. The caller holds the batch's lock."""
+    target = path.resolve()
+    draft = target.with_name(f".{target.name}.draft")
+    with _writing(path):
+        target.touch()
+        try:
+            with draft.open("w", encoding="utf-8") as file:
+                shutil.copymode(target, draft)
+                file.writelines(f"{line}\n" for line in lines)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise ForgeError(
+            f"Cannot write {path}: {error.strerror}. Mend that, and run again to go on."
+        ) from None
+
+
+def _record(line: str, fields: Any, place: str) -> Record:
+    match fields:
+        case {"format": int(found)} if found > FORMAT:
+            raise ConfigError(
+                f"{place}: this result has format {found}, and this Forge reads up to {FORMAT}. "
+                "Upgrade Forge, or choose another output file."
+            )
+        case {"id": str() | int() as task_id, "reason": str(), "error": str() | None as error}:
+            prompt_hash = fields.get("prompt_hash")
+            prompt_hash = prompt_hash if isinstance(prompt_hash, str) else None
+            return Record(line, task_id, error, prompt_hash, str(fields.get("conversation_id")))
+    raise ConfigError(
+        f"{place}: this line is not a batch's result. Delete it, or choose another output file."
+    )

@@ -1,0 +1,98 @@
+"""Running a batch's tasks in this process."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from collections.abc import Awaitable, Callable, Iterator
+from itertools import takewhile
+from pathlib import Path
+
+from forge.batch.ledger import Ledger, Summary, open_ledger
+from forge.batch.results import failure
+from forge.batch.tasks import Task
+from forge.errors import (
+    AuthenticationError,
+    ConfigError,
+    ForgeError,
+    HistoryError,
+    ModelNotFoundError,
+    ProviderError,
+    require_count,
+)
+from forge.messages import Result
+
+RunTask = Callable[[Task], Awaitable[Result]]
+
+DEFAULT_CONCURRENCY = 4
+_PATIENCE = 10
+
+
+async def run_batch(
+    tasks: str | os.PathLike[str],
+    output: str | os.PathLike[str],
+    run: RunTask,
+    *,
+    concurrency: int = DEFAULT_CONCURRENCY,
+    retry_failed: bool = False,
+) -> Summary:
+    """Await `run(task)` for each row of the file `tasks` that has no result in `output` yet.
+
+    What `run` raises becomes that task's error.
+    """
+    require_count(concurrency=concurrency)
+    with open_ledger(Path(tasks), Path(output), retry_failed=retry_failed) as ledger:
+        await run_here(ledger, run, concurrency)
+    return ledger.summary
+
+
+class BatchStoppedError(ForgeError):
+    """Ends a batch once its running tasks have. A task that raises it stays without a result."""
+
+
+async def run_here(ledger: Ledger, run: RunTask, concurrency: int) -> None:
+    """Gives up when task after task finds the setup at fault, as all the others would."""
+    in_a_row = 0
+    stop: ForgeError | None = None
+
+    async def do(task: Task) -> None:
+        nonlocal in_a_row, stop
+        try:
+            result, in_a_row = await run(task), 0
+        except BatchStoppedError as error:
+            stop = error
+            return
+        except Exception as error:
+            result, in_a_row = failure(error), in_a_row + 1 if blames_the_setup(error) else 0
+        ledger.record(task, result)
+        if in_a_row == _PATIENCE:
+            stop = ForgeError(f"Stopped after {_PATIENCE} tasks in a row failed: {result.text}")
+
+    await for_each(takewhile(lambda _: stop is None, ledger.to_do()), do, concurrency)
+    if stop and ledger.summary.missing:
+        raise stop
+
+
+def blames_the_setup(error: BaseException) -> bool:
+    """Whether a task failed for something of this machine's, such as its key or its server."""
+    if isinstance(error, AuthenticationError | ModelNotFoundError | HistoryError | ConfigError):
+        return True
+    return type(error) is ProviderError and str(error).startswith(("Cannot connect", "Connecting"))
+
+
+async def for_each(
+    tasks: Iterator[Task], do: Callable[[Task], Awaitable[None]], at_once: int
+) -> None:
+    """A task is read only when there is room for it. The first exception cancels the others."""
+
+    async def lane() -> None:
+        for task in tasks:
+            await do(task)
+            await asyncio.sleep(0)  # Tasks that never wait would otherwise shut out Ctrl-C.
+
+    try:
+        async with asyncio.TaskGroup() as group:
+            for _ in range(at_once):
+                group.create_task(lane())
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None

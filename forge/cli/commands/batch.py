@@ -1,0 +1,166 @@
+"""`forge batch`."""
+
+import sys
+import time
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from attrs import frozen
+from typer import Argument, Option
+
+from forge.batch import Task
+from forge.batch.ledger import Ledger, open_ledger
+from forge.batch.running import DEFAULT_CONCURRENCY, BatchStoppedError, run_here
+from forge.cli.assembly import AgentFlags, assemble
+from forge.cli.batch_progress import Unattended, counted, showing, summary_line
+from forge.cli.commands.run import _schema
+from forge.cli.config import Config, load_config
+from forge.cli.conversations import open_history
+from forge.cli.exits import Exit
+from forge.cli.flags import with_flag_groups
+from forge.cli.jobs import Job, run_task
+from forge.cli.turns import run_to_the_end
+from forge.errors import ConfigError
+from forge.extras import require_extra
+from forge.messages import Reason, Result
+
+if TYPE_CHECKING:
+    from forge.batch.submitting import Submitter
+
+
+@frozen(kw_only=True)
+class TemporalFlags:
+    temporal: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Have this Temporal server's workers do it.")
+    ] = None
+    queue: Annotated[str, Option(metavar="NAME", help="The workers' task queue.")] = "forge"
+    worker_timeout: Annotated[
+        float, Option(min=3, metavar="S", help="The silence after which a worker's tasks move.")
+    ] = 30
+    cancel: Annotated[bool, Option("--cancel", help="Stop the batch's tasks on Temporal.")] = False
+
+
+@with_flag_groups
+def command(
+    agent_flags: AgentFlags,
+    remote: TemporalFlags,
+    tasks: Annotated[Path, Argument(metavar="TASKS", show_default=False)],
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE", help="The results, as JSON Lines.")
+    ],
+    concurrency: Annotated[
+        int | None,
+        Option(
+            min=1,
+            max=10_000,
+            metavar="N",
+            help=f"Tasks at once. Default: {DEFAULT_CONCURRENCY}, or what the workers can take.",
+        ),
+    ] = None,
+    retry_failed: Annotated[
+        bool, Option("--retry-failed", help="Also redo the tasks whose result is a failure.")
+    ] = False,
+    output_schema: Annotated[
+        Path | None, Option(metavar="FILE", help="Answer with JSON that fits this JSON Schema.")
+    ] = None,
+    history: Annotated[
+        bool | None, Option(help="Store the conversations. Default: the history_enabled setting.")
+    ] = None,
+) -> None:
+    """Run an agent on each row of TASKS: JSON Lines or CSV, with `prompt` and an optional `id`.
+
+    Run it again to do only what is missing. Exit codes: 0 all succeeded, 1 a task failed or a row
+    is bad, 2 wrong usage, 3 the budget is spent, 130 interrupted.
+    """
+    config, schema, person = load_config(), _schema(output_schema), Unattended()
+    job = None
+    if remote.temporal is not None:
+        require_extra("batch", "temporalio")
+        job = Job.of(agent_flags, config, schema)
+        if history is False:
+            raise ConfigError("Workers go on from the stored history. Leave out --no-history.")
+        if agent_flags.permissions.yes or agent_flags.permissions.trust_mcp_code:
+            person.say("On Temporal each worker decides what is allowed: see forge worker --help.")
+    elif remote != TemporalFlags():
+        raise ConfigError("--queue, --worker-timeout and --cancel need --temporal ADDRESS.")
+
+    with open_ledger(tasks, output, retry_failed=retry_failed or remote.cancel) as ledger:
+        if job and remote.cancel:
+            return run_to_the_end(_cancel(ledger, job, remote, person))
+        for fault in ledger.summary.bad_rows:
+            person.say(fault)
+        started = time.monotonic()
+        try:
+            if ledger.summary.missing and job:
+                run_to_the_end(_on_temporal(ledger, job, remote, concurrency, person))
+            elif ledger.summary.missing:
+                stored = config.history_enabled if history is None else history
+                at_once = concurrency or DEFAULT_CONCURRENCY
+                run_to_the_end(_here(ledger, agent_flags, config, schema, stored, at_once, person))
+            code = Exit.ERROR if ledger.summary.failed or ledger.summary.bad_rows else Exit.OK
+        except BatchStoppedError as stop:
+            person.say(f"{stop} Run the same command to go on.")
+            code = Exit.LIMIT
+        except KeyboardInterrupt:
+            person.say(_DETACHED if job else "Interrupted. Run the same command to go on.")
+            code = Exit.CANCELLED
+        finally:
+            person.say(summary_line(ledger.summary, time.monotonic() - started))
+            if ledger.summary.failed:
+                person.say(f"The errors are in {output}. Add --retry-failed to redo those tasks.")
+    sys.exit(code)
+
+
+_DETACHED = "The queued tasks go on. Run the same command to attach, or add --cancel to stop them."
+
+
+async def _here(
+    ledger: Ledger,
+    flags: AgentFlags,
+    config: Config,
+    schema: dict[str, Any] | None,
+    stored: bool,
+    concurrency: int,
+    person: Unattended,
+) -> None:
+    async def run(task: Task) -> Result:
+        result = await run_task(assembly, task, history, schema)
+        if result.reason is Reason.BUDGET:  # It is the whole run's, and no fault of this task.
+            raise BatchStoppedError(result.text)
+        return result
+
+    with open_history() if stored else nullcontext() as history:
+        async with assemble(flags, config, person) as assembly:
+            await (await assembly.agent()).aclose()  # A wrong flag fails once, not for each task.
+            with showing(ledger, person):
+                await run_here(ledger, run, concurrency)
+
+
+async def _on_temporal(
+    ledger: Ledger, job: Job, remote: TemporalFlags, concurrency: int | None, person: Unattended
+) -> None:
+    submitter = await _submitter(job, remote)
+    if not await submitter.has_workers():
+        start = f"forge worker --temporal {remote.temporal} --queue {remote.queue}"
+        person.say(f"No worker is on this queue yet. Start one with: {start}")
+    if concurrency is None:
+        person.say(f"Queueing {counted(ledger.summary.missing, 'task')}.")
+        if known := await submitter.queue_all(ledger):
+            person.say(f"Attached to {known:,} of an earlier run, which keep that run's flags.")
+        person.say("All are queued. They go on if you leave.")
+    with showing(ledger, person):
+        await (submitter.feed(ledger, concurrency) if concurrency else submitter.collect(ledger))
+
+
+async def _cancel(ledger: Ledger, job: Job, remote: TemporalFlags, person: Unattended) -> None:
+    stopped = await (await _submitter(job, remote)).cancel(ledger)
+    person.say(f"Stopped {counted(stopped, 'task')}. Run again without --cancel to go on.")
+
+
+async def _submitter(job: Job, remote: TemporalFlags) -> "Submitter":
+    from forge.batch.submitting import Submitter  # Needs an extra.
+    from forge.batch.workflow import connect
+
+    client = await connect(remote.temporal or "")
+    return Submitter(client, remote.queue, job.settings(), remote.worker_timeout)

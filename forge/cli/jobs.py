@@ -1,0 +1,140 @@
+"""A batch's task as an agent's turn, and the settings that travel with it to a worker.
+
+The batch says what to do. The worker says where, with which permissions, and who gets its keys.
+"""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from attrs import asdict, evolve, fields_dict, frozen
+
+from forge.batch import Task
+from forge.batch.resuming import take_up
+from forge.cli.assembly import AgentFlags, Assembly
+from forge.cli.config import Config, ModelSettings
+from forge.cli.models import ModelFlags, prefix_of
+from forge.cli.toolset import ToolFlags
+from forge.errors import ConfigError
+from forge.memory import History
+from forge.messages import Reason, Result
+from forge.providers.address import Address
+
+# Their key is FORGE_API_KEY, and optional. Any other provider is taken to have one.
+_SELF_HOSTED = ("ollama", "llamacpp", "vllm", "lmstudio", "compat")
+
+
+async def run_task(
+    assembly: Assembly, task: Task, history: History | None, schema: dict[str, Any] | None
+) -> Result:
+    history, prompt = take_up(task, history)
+    stored = {"history": history, "conversation_id": task.conversation_id}
+    async with await assembly.agent(name="batch", output_type=schema, **stored) as agent:
+        result = await agent.run(prompt)
+    if schema is not None and result.reason in (Reason.TEXT, Reason.CONVERSE):
+        fault = f"The model gave no answer that fits the schema. It said: {result.text}"
+        return evolve(result, text=fault, reason=Reason.ERROR)
+    return result
+
+
+@frozen(kw_only=True)
+class Job:
+    """Stored on Temporal with each task, so a field may be added only with a default."""
+
+    model: dict[str, Any]
+    tools: str | None = None
+    mcp: bool = True
+    deny: list[str] | None = None
+    max_iterations: int | None = None
+    output_schema: dict[str, Any] | None = None
+
+    @classmethod
+    def of(cls, flags: AgentFlags, config: Config, schema: dict[str, Any] | None) -> Job:
+        _refuse_local_flags(flags)
+        choice = flags.model.choose(config)
+        if url := choice.settings["base_url"]:
+            address = Address.parse(url)
+            if address.login or address.query:
+                raise ConfigError(
+                    "The base URL has a password or a query, which Temporal would store. "
+                    "Give it to the workers instead: forge worker --base-url URL"
+                )
+        model = evolve(
+            flags.model,
+            model=choice.name,
+            base_url=url,
+            protocol=choice.protocol,
+            constrain=None if isinstance(choice.constrain, str) else choice.constrain,
+            context_window=choice.settings["context_window"],
+        )
+        return cls(
+            model={name: value for name, value in asdict(model).items() if value is not None},
+            tools=flags.tools.tools,
+            mcp=flags.tools.mcp,
+            deny=[*config.deny, *(flags.permissions.deny or ())],
+            max_iterations=flags.max_iterations,
+            output_schema=schema,
+        )
+
+    def settings(self) -> dict[str, Any]:
+        """Without what is unset, so that an older worker can do a job that needs nothing new."""
+        known = fields_dict(Job)
+        return {name: value for name, value in asdict(self).items() if value != known[name].default}
+
+    @classmethod
+    def read(cls, settings: dict[str, Any]) -> Job:
+        unknown = settings.keys() - fields_dict(cls)
+        if unknown := unknown or settings["model"].keys() - fields_dict(ModelFlags):
+            raise ConfigError(f"This worker does not know {min(unknown)!r}. Upgrade its Forge.")
+        return cls(**settings)
+
+    def on_worker(self, own: AgentFlags, config: Config) -> tuple[AgentFlags, Config]:
+        """The job within a worker's `own` flags and settings, which it can narrow and not widen."""
+        model, mcp = ModelFlags(**self.model), self.mcp and own.tools.mcp
+        config = evolve(config, model_aliases={}, deny=[*config.deny, *(self.deny or ())])
+        flags = evolve(
+            own,
+            model=evolve(model, base_url=_server(model, own.model.base_url, config)),
+            tools=evolve(own.tools, tools=_both(self.tools, own.tools.tools), mcp=mcp),
+            max_iterations=self.max_iterations,
+        )
+        return flags, config
+
+
+def _both(asked: str | None, own: str | None) -> str | None:
+    if asked is None or own is None:
+        return own if asked is None else asked
+    if extra := set(asked.replace(",", " ").split()) - set(own.replace(",", " ").split()):
+        raise ConfigError(f"The worker's --tools leaves out {min(extra)!r}. Add it there.")
+    return asked
+
+
+def _server(asked: ModelFlags, own: str | None, config: Config) -> str | None:
+    """A key goes only to a server that its worker has named. None leaves it to the settings."""
+    name = asked.model or ""
+    self_hosted = prefix_of(name) in _SELF_HOSTED
+    if own and self_hosted:
+        return own
+    named = (None, own, config.models.get(name, ModelSettings()).base_url)
+    if asked.base_url in named or (self_hosted and not os.environ.get("FORGE_API_KEY")):
+        return asked.base_url
+    raise ConfigError(
+        "A worker sends its API key only to a server that it has named itself. "
+        f"Start it with --base-url {asked.base_url}, or run the batch without one."
+    )
+
+
+def _refuse_local_flags(flags: AgentFlags) -> None:
+    """To drop one in silence, such as --workspace sandbox, would do what the user ruled out."""
+    workers_own = {
+        "--workspace": flags.tools.workspace != ToolFlags().workspace,
+        "--allow": flags.permissions.allow,
+        "--allow-env": flags.tools.allow_env,
+        "--mcp-config": flags.tools.mcp_config,
+    }
+    for flag, given in workers_own.items():
+        if given:
+            raise ConfigError(f"On Temporal each worker decides {flag}. Give it to forge worker.")
+    if flags.budgets.budget():
+        raise ConfigError("Workers cannot share a budget. Bound each task with --max-iterations.")

@@ -1,0 +1,88 @@
+"""What a batch may and may not decide on a worker. No request is sent."""
+
+import json
+
+import pytest
+
+from forge import ConfigError
+from forge.cli.assembly import AgentFlags
+from forge.cli.budgets import BudgetFlags
+from forge.cli.config import Config, ModelSettings
+from forge.cli.jobs import Job
+from forge.cli.models import ModelFlags
+from forge.cli.permissions import PermissionFlags
+from forge.cli.toolset import ToolFlags
+
+BATCHS, WORKERS = "http://127.0.0.1:1/batch", "http://127.0.0.1:1/worker"
+
+
+def on_worker(batch, worker=None, config=None, workers_config=None):
+    sent = json.dumps(Job.of(batch, config or Config(), None).settings())
+    return Job.read(json.loads(sent)).on_worker(worker or AgentFlags(), workers_config or Config())
+
+
+def model(name=None, url=None):
+    return AgentFlags(model=ModelFlags(model=name, base_url=url))
+
+
+@pytest.mark.parametrize(
+    ("name", "key", "asked", "own", "used"),
+    [
+        ("compat:m", "", BATCHS, None, BATCHS),
+        ("compat:m", "secret", BATCHS, None, "refused"),
+        ("compat:m", "secret", BATCHS, WORKERS, WORKERS),
+        ("ollama:m", "secret", None, None, None),
+        ("openai:m", "", BATCHS, None, "refused"),
+        ("openai:m", "", BATCHS, WORKERS, "refused"),
+        ("openai:m", "", WORKERS, WORKERS, WORKERS),
+        ("openai:m", "", None, WORKERS, None),
+    ],
+)
+def test_a_key_goes_only_where_its_worker_says(monkeypatch, name, key, asked, own, used):
+    monkeypatch.setenv("FORGE_API_KEY", key)
+    if used == "refused":
+        with pytest.raises(ConfigError, match="only to a server that it has named"):
+            on_worker(model(name, asked), model(url=own))
+    else:
+        assert on_worker(model(name, asked), model(url=own))[0].model.base_url == used
+
+
+def test_the_clients_aliases_and_settings_travel_and_the_workers_do_not_rename_the_model():
+    stored = {"compat:m": ModelSettings(protocol="json", constrain=False, context_window=999)}
+    config = Config(model_aliases={"fast": "compat:m"}, models=stored)
+    renaming = Config(model_aliases={"compat:m": "openai:m"})
+    flags, config = on_worker(model("fast", BATCHS), model(url=WORKERS), config, renaming)
+    choice = flags.model.choose(config)
+    assert (choice.name, choice.protocol, choice.constrain) == ("compat:m", "json", False)
+    assert choice.settings["context_window"] == 999
+
+
+def test_a_batch_can_narrow_what_a_worker_allows_and_not_widen_it():
+    batch = AgentFlags(permissions=PermissionFlags(yes=True, deny=["shell"]))
+    worker = AgentFlags(tools=ToolFlags(tools="grep", mcp=False, workspace="sandbox"))
+    flags, config = on_worker(batch, worker)
+    assert (flags.permissions.yes, config.deny, flags.tools) == (False, ["shell"], worker.tools)
+    with pytest.raises(ConfigError, match="leaves out 'shell'"):
+        on_worker(AgentFlags(tools=ToolFlags(tools="grep,shell")), worker)
+
+
+@pytest.mark.parametrize(
+    ("flags", "fault"),
+    [
+        (model("compat:m", "http://me:secret@127.0.0.1:1"), "Temporal would store"),
+        (model("compat:m", "http://127.0.0.1:1?key=secret"), "Temporal would store"),
+        (AgentFlags(tools=ToolFlags(workspace="sandbox")), "each worker decides --workspace"),
+        (AgentFlags(permissions=PermissionFlags(allow=["grep"])), "each worker decides --allow"),
+        (AgentFlags(budgets=BudgetFlags(budget_turns=9)), "cannot share a budget"),
+    ],
+)
+def test_what_cannot_travel_is_refused(flags, fault):
+    with pytest.raises(ConfigError, match=fault) as raised:
+        on_worker(flags)
+    assert "secret" not in str(raised.value)
+
+
+@pytest.mark.parametrize("settings", [{"model": {}, "new": 1}, {"model": {"new": 1}}])
+def test_an_older_worker_does_not_ignore_a_setting(settings):
+    with pytest.raises(ConfigError, match=r"'new'\. Upgrade"):
+        Job.read(settings)
