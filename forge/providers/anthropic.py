@@ -4,24 +4,19 @@ from __future__ import annotations
 
 import re
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 from urllib.parse import quote
 
+from attrs import frozen
+
 from forge.messages import Chunk, Message, ModelInfo, Request, ToolCall, Usage
+from forge.providers.calls import keepsake, kept_parts, native_call, safe_id, safe_name
 from forge.providers.failures import withheld
-from forge.providers.history import (
-    Exchange,
-    arrange,
-    keepsake,
-    kept_parts,
-    native_call,
-    safe_id,
-    safe_name,
-)
+from forge.providers.history import History, system_prompt
 from forge.providers.profiles import vendor_profile
 from forge.providers.remote import Call, RemoteProvider, Service
-from forge.providers.wire import Json, Memo, count, dig, encode, present, with_array
+from forge.providers.wire import Json, count, dig, encode, present
 
 _CACHE = {"type": "ephemeral"}
 _SMALLEST_BUDGET = 1024
@@ -60,8 +55,7 @@ class AnthropicProvider(RemoteProvider):
 
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
-        self._encoded = Memo(_message)
-        self._results = Memo(_result)
+        self._history = History(_write)
         self._api = self._address.path.removesuffix("/v1") + "/v1"
         self._profile = vendor_profile("anthropic", self.model)
         found = re.search(r"claude-(?:[a-z]+-)?(\d)(?:[-.](\d)(?!\d))?", self.model)
@@ -77,13 +71,14 @@ class AnthropicProvider(RemoteProvider):
         return self._hosted_info(self._profile, window, output)
 
     def _prepare(self, request: Request, info: ModelInfo) -> Call:
-        system, exchanges = arrange(request.messages)
+        system = system_prompt(request.messages)
         tools = [
             {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
             for tool in request.tools
         ]
-        items, prefix, may_think = self._history(exchanges, zlib.crc32(encode(system, tools)))
-        thinking = self._thinking(request, may_think)
+        start = _SoFar(self.model, zlib.crc32(encode(system, tools)))
+        items, sent = self._history.encode(request.messages, start)
+        thinking = self._thinking(request, may_think=sent.opened_with_thought is not False)
         # A model that is not a Claude gets what was asked for, and may refuse it.
         version, plain = self._version or (0, 0), "thinking" not in thinking
         samples, forceable = plain and version < (4, 7), plain and version < (5, 1)
@@ -101,32 +96,10 @@ class AnthropicProvider(RemoteProvider):
             top_p=self.top_p if samples and request.temperature is None else None,
             **thinking,
         )
-        return Call(f"{self._api}/messages", fields, "messages", items, _Reader(self.model, prefix))
+        reader = _Reader(self.model, sent.checksum)
+        return Call(f"{self._api}/messages", fields, "messages", items, reader)
 
-    def _history(self, exchanges: list[Exchange], prefix: int) -> tuple[list[bytes], int, bool]:
-        """The messages, a checksum of all that is sent, and whether this turn began with a thought.
-
-        A signature is bound to everything before it. So a reply keeps the checksum of its request,
-        and its thoughts go back only while what precedes them is unchanged.
-        """
-        items: list[bytes] = []
-        may_think, opens_turn = True, True
-        for message, results in exchanges:
-            bound = message.provider_data is not None and dig(message.provider_data, "prefix")
-            item, has_thoughts = self._encoded(message, self.model if bound == prefix else None)
-            if message.role == "user":
-                may_think, opens_turn = True, True
-            elif opens_turn:
-                may_think, opens_turn = has_thoughts, False
-            items.append(item)
-            prefix = zlib.crc32(item, prefix)
-            if results:
-                blocks = map(self._results, results, (call.id for call in message.calls))
-                items.append(with_array({"role": "user"}, "content", blocks))
-                prefix = zlib.crc32(items[-1], prefix)
-        return items, prefix, may_think
-
-    def _thinking(self, request: Request, may_think: bool) -> Json:
+    def _thinking(self, request: Request, *, may_think: bool) -> Json:
         effort = request.reasoning_effort
         if effort is None or not self._profile.reasoning:
             return {}
@@ -143,12 +116,30 @@ class AnthropicProvider(RemoteProvider):
         return {"thinking": {"type": "enabled", "budget_tokens": budget}}
 
 
-def _message(message: Message, replay_for: str | None) -> tuple[bytes, bool]:
-    if replay_for and (kept := kept_parts(replay_for, message)):
-        return encode({"role": message.role, "content": kept}), True
-    blocks = [{"type": "text", "text": message.content}] if message.content.strip() else []
-    uses = [_tool_use(call) for call in message.calls]
-    return encode({"role": message.role, "content": [*blocks, *uses]}), False
+@frozen
+class _SoFar:
+    """What has been sent. `opened_with_thought` is None until this turn has had a reply."""
+
+    model: str
+    checksum: int
+    opened_with_thought: bool | None = None
+
+
+def _write(message: Message, results: Sequence[Message], sent: _SoFar) -> tuple[bytes, _SoFar]:
+    """A signature is bound to everything before it.
+
+    So a reply keeps the checksum of its request, and its thoughts go back only while that holds.
+    """
+    bound = dig(message.provider_data, "prefix") == sent.checksum
+    kept = kept_parts(sent.model, message) if bound else None
+    text = [{"type": "text", "text": message.content}] if message.content.strip() else []
+    turns = [{"role": message.role, "content": kept or [*text, *map(_tool_use, message.calls)]}]
+    if results:
+        turns.append({"role": "user", "content": list(map(_result, results, message.calls))})
+    item = encode(*turns)
+    opened = bool(kept) if sent.opened_with_thought is None else sent.opened_with_thought
+    checksum = zlib.crc32(item, sent.checksum)
+    return item, _SoFar(sent.model, checksum, None if message.role == "user" else opened)
 
 
 def _tool_use(call: ToolCall) -> Json:
@@ -156,9 +147,9 @@ def _tool_use(call: ToolCall) -> Json:
     return {**named, "input": call.arguments}
 
 
-def _result(result: Message, call_id: str) -> bytes:
-    block = {"type": "tool_result", "tool_use_id": safe_id(call_id), "is_error": result.is_error}
-    return encode({**block, "content": result.content if result.content.strip() else "(empty)"})
+def _result(result: Message, call: ToolCall) -> Json:
+    block = {"type": "tool_result", "tool_use_id": safe_id(call.id), "is_error": result.is_error}
+    return {**block, "content": result.content if result.content.strip() else "(empty)"}
 
 
 class _Reader:

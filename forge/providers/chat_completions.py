@@ -2,27 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from forge.messages import Chunk, Message, Request, ToolCall, ToolSpec, Usage
+from forge.providers.calls import native_call, safe_id, safe_name
 from forge.providers.failures import withheld
-from forge.providers.history import arrange, native_call, safe_id, safe_name
-from forge.providers.wire import Json, Memo, count, encode, json_text
+from forge.providers.history import History, system_prompt
+from forge.providers.wire import Json, count, encode, json_text, present
 
 
 class ChatHistory:
-    """Encodes each message once. Ollama's format differs from this one only in its calls."""
+    """Ollama's format differs from this one only in its calls and results."""
 
     def __init__(self, *, ollama: bool = False) -> None:
-        self._encoded = Memo(_ollama_message if ollama else _chat_message)
+        self._ollama = ollama
+        self._history = History(_write)
 
-    def encode(self, request: Request) -> list[bytes]:
-        system, exchanges = arrange(request.messages)
-        items = [encode({"role": "system", "content": system})] if system else []
-        for message, results in exchanges:
-            items.append(self._encoded(message))
-            if results:
-                for result, call in zip(results, message.calls, strict=True):
-                    items.append(self._encoded(result, call.id, call.name))
-        return items
+    def encode(self, request: Request) -> Sequence[bytes]:
+        items, _ = self._history.encode(request.messages, self._ollama)
+        system = system_prompt(request.messages)
+        return (encode({"role": "system", "content": system}), *items) if system else items
 
 
 def function_tools(tools: tuple[ToolSpec, ...]) -> list[Json] | None:
@@ -33,23 +32,13 @@ def function_tools(tools: tuple[ToolSpec, ...]) -> list[Json] | None:
     return [{"type": "function", "function": function} for function in functions] or None
 
 
-def _chat_message(message: Message, call_id: str = "", tool_name: str = "") -> bytes:
-    calls = [_call(call, json_text(call.arguments)) for call in message.calls]
-    return encode(_message(message, calls, call_id))
-
-
-def _ollama_message(message: Message, call_id: str = "", tool_name: str = "") -> bytes:
-    item = _message(message, [_call(call, call.arguments) for call in message.calls], call_id)
-    return encode({**item, "tool_name": safe_name(tool_name)} if tool_name else item)
-
-
-def _message(message: Message, calls: list[Json], call_id: str) -> Json:
-    item: Json = {"role": message.role, "content": message.content}
-    if calls:
-        item["tool_calls"] = calls
-    if message.role == "tool":
-        item["tool_call_id"] = safe_id(call_id)
-    return item
+def _write(message: Message, results: Sequence[Message], ollama: bool) -> tuple[bytes, bool]:
+    calls = [_call(c, c.arguments if ollama else json_text(c.arguments)) for c in message.calls]
+    items = [present(role=message.role, content=message.content, tool_calls=calls or None)]
+    for result, call in zip(results, message.calls, strict=False):
+        item = {"role": "tool", "content": result.content, "tool_call_id": safe_id(call.id)}
+        items.append({**item, "tool_name": safe_name(call.name)} if ollama else item)
+    return encode(*items), ollama
 
 
 def _call(call: ToolCall, arguments: object) -> Json:

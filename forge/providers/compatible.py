@@ -104,6 +104,7 @@ class OpenAICompatibleProvider(RemoteProvider):
         "stream_options": "stream_options",
         "tool_choice": "tool_choice",
         "max_tokens": "max_tokens",
+        "max_completion_tokens": "max_completion_tokens",
     }
 
     def __attrs_post_init__(self) -> None:
@@ -141,17 +142,18 @@ class OpenAICompatibleProvider(RemoteProvider):
         )
 
     def _prepare(self, request: Request, info: ModelInfo) -> Call:
+        limit = "max_completion_tokens" if "max_tokens" in self._refusals else "max_tokens"
         fields = present(
             model=info.name,
             stream=True,
             stream_options={"include_usage": True},
             tools=function_tools(request.tools),
             tool_choice=request.tool_choice if request.tools else None,
-            max_tokens=request.max_tokens,
             temperature=request.temperature,
             top_p=self.top_p,
             seed=self.seed,
             reasoning_effort=request.reasoning_effort,
+            **{limit: request.max_tokens},
         )
         if request.constraint is not None:
             fields |= self._found.constrain(request.constraint)

@@ -27,6 +27,8 @@ _OVERFLOW = (
     r"|longer than the (context|maximum model) length|exceed context limit|request_too_large"
     r"|trying to keep the first|n_keep.*n_ctx|reached context length"
 )
+# LM Studio's word for an overflow. With code 500 it is llama-server's, whose slots share a cache.
+_FULL = r"context size has been exceeded"
 _BAD_KEY = r"api[ _]key.{0,12}(not valid|invalid|expired)|invalid_api_key|authentication_error"
 _NO_MODEL = (
     r"model_not_found|not_found_error model:|no models? (is |are )?loaded|(invalid|unknown) model"
@@ -130,10 +132,15 @@ class Refusals:
                     return True
         return False
 
+    def __contains__(self, name: str) -> bool:
+        return name in self._refused
+
     def without(self, fields: Json) -> Json:
         for name, value in list(self._refused.items()):
             path = name.split(".")
-            if dig(fields, *path) == value:
+            sent = dig(fields, *path)
+            # A token limit shrinks a little at each step, and would be refused at each.
+            if sent == value or (type(sent) is type(value) is int and sent > value // 2):
                 removal: Any = None
                 for key in reversed(path):
                     removal = {key: removal}
@@ -175,7 +182,8 @@ class Advice:
         status, says = complaint.status, complaint.says
         if status < 400:
             return ProviderError, "Redirects are not followed: give the final base_url.", False
-        if status == 413 or says(_OVERFLOW):
+        full = says(_FULL) and dig(complaint.error, "code") != 500
+        if status == 413 or says(_OVERFLOW) or full:
             fix = "Shorten the prompt, or set context_window to what the server really has."
             return ContextOverflowError, fix, False
         if status == 402 or says(_NO_CREDIT):

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 from urllib.parse import quote
 
 from forge.messages import Chunk, Message, ModelInfo, Request, ToolCall, Usage
-from forge.providers.failures import withheld
-from forge.providers.history import arrange, keepsake, kept_parts, native_call, safe_name
+from forge.providers.calls import keepsake, kept_parts, native_call, safe_name
+from forge.providers.failures import Complaint, withheld
+from forge.providers.history import History, system_prompt
 from forge.providers.profiles import vendor_profile
 from forge.providers.remote import Call, RemoteProvider, Service
-from forge.providers.wire import Json, Memo, count, dig, encode, present, with_array
+from forge.providers.wire import Json, count, dig, encode, present
 
 # Gemini refuses a call without a signature, and takes this one for calls that it did not make.
 _UNSIGNED = "skip_thought_signature_validator"
@@ -20,7 +21,7 @@ _BUDGETS = {"none": 0, "minimal": 512, "low": 1024, "medium": 8192}
 _LARGEST_BUDGET = 24_576
 _LEVELS = {"none": "minimal", "max": "xhigh"}
 _CUT = ("MAX_TOKENS", "CONTINUATION")
-_BLOCKED = ("SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII")
+_FAULTS = ("OTHER", "MALFORMED_RESPONSE", "MISSING_THOUGHT_SIGNATURE")
 _BAD_CALL = ("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_CALLS")
 
 
@@ -45,8 +46,7 @@ class GoogleProvider(RemoteProvider):
 
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
-        self._encoded = Memo(_content)
-        self._responses = Memo(_response)
+        self._history = History(_write)
         name, root = self.model.removeprefix("models/"), self._address.path
         root += "" if root.rpartition("/")[2].startswith("v1") else "/v1beta"
         self._path = f"{root}/models/{quote(name, safe='')}"
@@ -61,14 +61,8 @@ class GoogleProvider(RemoteProvider):
         return self._hosted_info(self._profile, window, output)
 
     def _prepare(self, request: Request, info: ModelInfo) -> Call:
-        system, exchanges = arrange(request.messages)
-        items = []
-        for message, results in exchanges:
-            item, ids = self._encoded(message, self.model)
-            items.append(item)
-            if results:
-                parts = map(self._responses, results, (call.name for call in message.calls), ids)
-                items.append(with_array({"role": "user"}, "parts", parts))
+        system = system_prompt(request.messages)
+        items, _ = self._history.encode(request.messages, self.model)
         functions = [
             {"name": t.name, "description": t.description, "parametersJsonSchema": t.parameters}
             for t in request.tools
@@ -100,8 +94,7 @@ class GoogleProvider(RemoteProvider):
         return config | {"thinkingLevel": _LEVELS.get(effort, effort).upper()}
 
 
-def _content(message: Message, model: str) -> tuple[bytes, list[str | None]]:
-    """The encoded turn, and for each call the id that Gemini gave it, if any."""
+def _write(message: Message, results: Sequence[Message], model: str) -> tuple[bytes, str]:
     if (parts := kept_parts(model, message)) is None:
         parts = [{"text": message.content}] if message.content else []
         for index, call in enumerate(message.calls):
@@ -109,15 +102,17 @@ def _content(message: Message, model: str) -> tuple[bytes, list[str | None]]:
             parts.append(
                 present(functionCall=function, thoughtSignature=None if index else _UNSIGNED)
             )
-    ids = [part["functionCall"].get("id") for part in parts if "functionCall" in part]
-    return encode({"role": "user" if message.role == "user" else "model", "parts": parts}), ids
+    turns = [{"role": "user" if message.role == "user" else "model", "parts": parts}]
+    if results:
+        functions = [part["functionCall"] for part in parts if "functionCall" in part]
+        turns.append({"role": "user", "parts": list(map(_response, results, functions))})
+    return encode(*turns), model
 
 
-def _response(result: Message, name: str, call_id: str | None) -> bytes:
+def _response(result: Message, function: Json) -> Json:
     response = {"error" if result.is_error else "output": result.content}
-    return encode(
-        {"functionResponse": present(name=safe_name(name), id=call_id, response=response)}
-    )
+    named = present(name=function["name"], id=function.get("id"))
+    return {"functionResponse": {**named, "response": response}}
 
 
 class _Reader:
@@ -140,10 +135,12 @@ class _Reader:
 
     def finish(self) -> Chunk | None:
         reason = self._finish_reason
-        if reason in _BLOCKED:
-            raise withheld(reason)
-        if reason not in ("STOP", *_CUT, *_BAD_CALL):
+        if reason in (None, "FINISH_REASON_UNSPECIFIED"):
             return None
+        if reason in _FAULTS:
+            raise Complaint(f"the reply ended with {reason}", None, {})
+        if reason not in ("STOP", *_CUT, *_BAD_CALL):  # The reasons to block one keep growing.
+            raise withheld(reason)
         functions = [part["functionCall"] for part in self._parts if "functionCall" in part]
         calls = [native_call(f.get("name"), f.get("args"), f.get("id")) for f in functions]
         if reason in _BAD_CALL:

@@ -2,45 +2,110 @@
 
 from __future__ import annotations
 
-import json
-import re
-import zlib
-from collections.abc import Iterable, Sequence
-from typing import Any, NoReturn
+import operator
+import weakref
+from collections.abc import Callable, Iterable, Sequence
+from typing import Generic, TypeVar
 
-from attrs import evolve
+from attrs import evolve, frozen
 
-from forge.messages import Message, ToolCall
-from forge.providers.wire import Json, dig, encode
+from forge.messages import Message
+
+T = TypeVar("T")
 
 _GO_ON = Message("user", "Continue.")
 _MISSING = Message("tool", "No result was recorded for this call.", is_error=True)
-_CUT_OFF = "The reply was cut off inside this call, so it did not run. Send a shorter call."
 
 # A message and, for an assistant's, the result of each of its calls in order.
-Exchange = tuple[Message, Sequence[Message]]
+_Exchange = tuple[Message, Sequence[Message]]
 
 
-def arrange(messages: Iterable[Message]) -> tuple[str, list[Exchange]]:
-    """The system prompt and the rest.
+class ByMessage(Generic[T]):
+    """A value for a message, found by identity and kept only while that message lives."""
 
-    The rest starts with the user and does not end with the assistant, nothing in it is empty, no
-    role speaks twice running, call ids are unique, and each call has exactly one result. Messages
-    that need no mending are kept as the same objects, so their encoding is reused.
+    def __init__(self) -> None:
+        self._entries: dict[int, tuple[T, object]] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._entries)
+
+    def get(self, message: Message) -> T | None:
+        entry = self._entries.get(id(message))
+        return entry[0] if entry else None
+
+    def put(self, message: Message, value: T) -> None:
+        key, entries = id(message), self._entries
+        entries[key] = value, weakref.ref(message, lambda _: entries.pop(key, None))
+
+
+@frozen
+class _Written(Generic[T]):
+    """A conversation's first `count` messages, encoded."""
+
+    state: T
+    count: int = 0
+    items: tuple[bytes, ...] = ()
+    ids: frozenset[str] = frozenset()
+
+
+class History(Generic[T]):
+    """Encodes conversations, and of one that has only grown, just the new part.
+
+    `write` gives the JSON items for a message and its results. It is handed a state, and hands on
+    the state for the next message.
     """
-    system: list[str] = []
-    spoken: list[Exchange] = []
-    ids: set[str] = set()
+
+    def __init__(self, write: Callable[[Message, Sequence[Message], T], tuple[bytes, T]]) -> None:
+        self._write = write
+        # By a conversation's first message, which is left out of the entry so that it can die.
+        self._known: ByMessage[tuple[T, list[Message], _Written[T]]] = ByMessage()
+
+    def encode(self, messages: Iterable[Message], start: T) -> tuple[tuple[bytes, ...], T]:
+        """The items for all but the system messages, and the state after them."""
+        said = [message for message in messages if message.role != "system"]
+        written = _Written(start)
+        # Nothing that comes later can change how the part before a reply is arranged.
+        if settled := next((i for i in reversed(range(len(said))) if _is_reply(said[i])), 0):
+            later = said[1 : settled + 1]
+            if known := self._known.get(said[0]):
+                began, seen, so_far = known
+                if began == start and len(seen) <= settled and all(map(operator.is_, seen, later)):
+                    written = so_far
+            if written.count < settled:
+                written = self._extend(written, said[:settled])
+                self._known.put(said[0], (start, later, written))
+        written = self._extend(written, said)
+        return written.items, written.state
+
+    def _extend(self, written: _Written[T], said: list[Message]) -> _Written[T]:
+        state, ids, items = written.state, set(written.ids), []
+        exchanges = _arrange(said[written.count :], ids)
+        # A later part starts with a reply, and needs no user's message put before it.
+        for message, results in exchanges[1:] if written.count else exchanges:
+            item, state = self._write(message, results, state)
+            items.append(item)
+        return _Written(state, len(said), (*written.items, *items), frozenset(ids))
+
+
+def system_prompt(messages: Iterable[Message]) -> str:
+    return "\n\n".join([m.content for m in messages if m.role == "system" and m.content])
+
+
+def _arrange(messages: Iterable[Message], ids: set[str]) -> list[_Exchange]:
+    """Mends a conversation. `ids` has the call ids that are taken, and gets the new ones.
+
+    It then starts with the user and does not end with the assistant, nothing in it is empty, no
+    role speaks twice running, call ids are unique, and each call has exactly one result.
+    """
+    spoken: list[_Exchange] = []
     results: list[Message] = []
     waiting: list[str] = []
     for message in messages:
         role = message.role
-        if role == "system":
-            system.append(message.content)
-        elif role == "tool" and message.call_id and message.call_id in waiting:
+        if role == "tool" and message.call_id and message.call_id in waiting:
             index = waiting.index(message.call_id)
             waiting[index], results[index] = "", message
-        elif role == "assistant" and (message.calls or not _blank(message)):
+        elif _is_reply(message):
             if not _awaits_reply(spoken):
                 spoken.append((_GO_ON, ()))
             waiting, results = [], []
@@ -59,14 +124,18 @@ def arrange(messages: Iterable[Message]) -> tuple[str, list[Exchange]]:
             spoken.append((message, ()))
     if not _awaits_reply(spoken):
         spoken.append((_GO_ON, ()))
-    return "\n\n".join(filter(None, system)), spoken
+    return spoken
+
+
+def _is_reply(message: Message) -> bool:
+    return message.role == "assistant" and (bool(message.calls) or not _blank(message))
 
 
 def _blank(message: Message) -> bool:
     return not message.content or message.content.isspace()
 
 
-def _awaits_reply(spoken: list[Exchange]) -> bool:
+def _awaits_reply(spoken: list[_Exchange]) -> bool:
     return bool(spoken) and (spoken[-1][0].role == "user" or bool(spoken[-1][1]))
 
 
@@ -74,57 +143,3 @@ def _renamed(message: Message, index: int, new_id: str) -> Message:
     calls = list(message.calls)
     calls[index] = evolve(calls[index], id=new_id)
     return evolve(message, calls=calls)
-
-
-def safe_name(name: str) -> str:
-    """A model may have called a tool by any name, and vendors check the history's too."""
-    name = re.sub(r"[^\w-]", "_", name, flags=re.ASCII)
-    return (name if re.match(r"[A-Za-z_]", name) else f"_{name}")[:64]
-
-
-def safe_id(call_id: str) -> str:
-    if re.fullmatch(r"[\w-]{1,40}", call_id, re.ASCII):
-        return call_id
-    return f"call_{zlib.crc32(encode(call_id)):08x}"
-
-
-def native_call(name: Any, arguments: Any, call_id: Any, *, cut: bool = False) -> ToolCall:
-    """A call as a server gave it, with `arguments` as an object or as JSON text."""
-    error = None
-    if isinstance(arguments, str):
-        try:
-            arguments = json.loads(arguments.strip() or "{}", strict=False, parse_constant=_refuse)
-        except (ValueError, RecursionError) as problem:
-            error = f"The arguments are not valid JSON ({problem}). Send the call again."
-    if error is None and not isinstance(arguments, dict | None):
-        error = "The arguments must be one JSON object. Send the call again."
-    if not name:
-        error = "The call names no tool. Send it again with the tool's name."
-    if cut:
-        error = _CUT_OFF
-    call = ToolCall(str(name or ""), {} if error else arguments or {}, error=error)
-    return evolve(call, id=str(call_id)) if call_id else call
-
-
-def _refuse(constant: str) -> NoReturn:
-    raise ValueError(f"{constant} is not a JSON number")
-
-
-def keepsake(model: str, text: str, calls: Sequence[ToolCall], parts: list[Json]) -> Json | None:
-    """A reply in the vendor's own form, signatures included, as a message's `provider_data`."""
-    # A mended id or name would no longer match its result.
-    if any(c.error or c.id != safe_id(c.id) or c.name != safe_name(c.name) for c in calls):
-        return None
-    return {"model": model, "seal": _seal(text, calls), "parts": parts}
-
-
-def kept_parts(model: str, message: Message) -> list[Json] | None:
-    """The vendor's own form of a message, unless another model wrote it or it has been edited."""
-    data = message.provider_data
-    if dig(data, "model") == model and dig(data, "seal") == _seal(message.content, message.calls):
-        return list(dig(data, "parts") or ()) or None
-    return None
-
-
-def _seal(text: str, calls: Sequence[ToolCall]) -> int:
-    return zlib.crc32(encode(text, [(call.id, call.name) for call in calls]))

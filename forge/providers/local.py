@@ -9,15 +9,10 @@ from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from forge.errors import (
-    ConfigError,
-    ConstraintError,
-    ContextOverflowError,
-    ProviderError,
-    require_positive,
-)
+from forge.errors import ConfigError, ConstraintError, ContextOverflowError, ProviderError
 from forge.extras import require_extra
 from forge.messages import DEFAULT_WINDOW, Chunk, ModelInfo, Request, Usage
+from forge.providers.settings import check_settings
 from forge.providers.weights.preparing import prepare
 from forge.threads import in_thread
 
@@ -51,7 +46,10 @@ class LocalProvider:
         progress: Callable[[str], object] | None = None,
     ) -> None:
         require_extra("local", "mistralrs", "huggingface_hub", "psutil")
-        require_positive(context_window=context_window, max_tokens=max_tokens, top_p=top_p)
+        check_settings(context_window=context_window, max_tokens=max_tokens, options=options)
+        check_settings(
+            temperature=temperature, top_p=top_p, seed=seed, reasoning_effort=reasoning_effort
+        )
         self.model = os.fspath(model) or DEFAULT
         self._context_window = context_window
         self._temperature = temperature
@@ -79,10 +77,10 @@ class LocalProvider:
             raise ConfigError('A local: model has no native tool calls. Use protocol="auto".')
         runner = await self._engine()
         asked = self._encode(request)
-        pieces: Iterator[Any] | None = None
+        pieces: Iterator[Any] = iter(())
         try:
             pieces = await in_thread(runner.send_chat_completion_request, asked)
-            while piece := await in_thread(next, pieces, None):
+            while piece := await in_thread(lambda: next(pieces, None)):
                 chunk = _decode(piece)
                 yield chunk
                 if chunk.finish_reason:
@@ -90,7 +88,9 @@ class LocalProvider:
         except (ValueError, RuntimeError) as error:
             raise self._failure(error, runner) from None
         finally:
-            del pieces  # The engine generates until this is dropped, and a traceback would keep it.
+            # The engine generates until this is dropped. A traceback would keep it, here or as an
+            # argument of `in_thread`.
+            pieces = iter(())
         raise ProviderError(f"{self.model} stopped before the end of its reply.", retryable=True)
 
     async def aclose(self) -> None:
@@ -170,7 +170,10 @@ def _start_engine(weights: Path, seed: int | None) -> Runner:
         which = Which.Plain(model_id=str(weights), from_uqff=shards)
         advice = "Delete that folder to have it made again."
     try:
-        return Runner(which=which, prefix_cache_n=_PREFIXES_KEPT, token_source="none", seed=seed)
+        # Requests take turns: on a processor the engine fails on a batch ("not contiguous").
+        return Runner(
+            which=which, max_seqs=1, prefix_cache_n=_PREFIXES_KEPT, token_source="none", seed=seed
+        )
     except BaseException as error:  # A panic in Rust is not an `Exception`.
         raise ProviderError(
             f"Cannot load {weights} ({_first_line(error)}). {advice}", retryable=False

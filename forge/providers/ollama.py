@@ -9,8 +9,8 @@ from typing import Any, ClassVar
 from attrs import evolve
 
 from forge.messages import DEFAULT_WINDOW, Chunk, ModelInfo, Request, ToolCall, Usage
+from forge.providers.calls import native_call
 from forge.providers.chat_completions import ChatHistory, function_tools
-from forge.providers.history import native_call
 from forge.providers.remote import Call, RemoteProvider, Service
 from forge.providers.wire import Json, Lines, count, dig, merged, present
 

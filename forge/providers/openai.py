@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from forge.messages import Chunk, Message, ModelInfo, Request, Usage
+from forge.providers.calls import keepsake, kept_parts, native_call, safe_id, safe_name
 from forge.providers.failures import withheld
-from forge.providers.history import arrange, keepsake, kept_parts, native_call, safe_id, safe_name
+from forge.providers.history import History, system_prompt
 from forge.providers.profiles import vendor_profile
 from forge.providers.remote import Call, RemoteProvider, Service
-from forge.providers.wire import Json, Memo, count, dig, encode, json_text, present
+from forge.providers.wire import Json, count, dig, encode, json_text, present
 
 _FEWEST_OUTPUT_TOKENS = 16
 _TEXT = ("response.output_text.delta", "response.refusal.delta")
@@ -41,7 +42,7 @@ class OpenAIProvider(RemoteProvider):
 
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
-        self._encoded = Memo(_items)
+        self._history = History(_write)
         self._profile = vendor_profile("openai", self.model)
 
     async def _discover(self) -> ModelInfo:
@@ -49,12 +50,7 @@ class OpenAIProvider(RemoteProvider):
         return self._hosted_info(self._profile)
 
     def _prepare(self, request: Request, info: ModelInfo) -> Call:
-        system, exchanges = arrange(request.messages)
-        items = []
-        for message, results in exchanges:
-            items.append(self._encoded(message, self.model))
-            for result, call in zip(results, message.calls, strict=False):
-                items.append(self._encoded(result, self.model, call.id))
+        items, _ = self._history.encode(request.messages, self.model)
         tools = [
             {"type": "function", "name": t.name, "description": t.description}
             | {"parameters": t.parameters, "strict": False}
@@ -67,7 +63,7 @@ class OpenAIProvider(RemoteProvider):
             model=self.model,
             stream=True,
             store=False,
-            instructions=system or None,
+            instructions=system_prompt(request.messages) or None,
             tools=tools or None,
             tool_choice=request.tool_choice if tools else None,
             max_output_tokens=request.max_tokens and max(request.max_tokens, _FEWEST_OUTPUT_TOKENS),
@@ -80,19 +76,22 @@ class OpenAIProvider(RemoteProvider):
         return Call(path, fields, "input", items, _Reader(self.model))
 
 
-def _items(message: Message, model: str, call_id: str = "") -> bytes:
-    if message.role == "tool":
-        output = {"call_id": safe_id(call_id), "output": message.content}
-        return encode({"type": "function_call_output", **output})
-    if kept := kept_parts(model, message):
-        return encode(*kept)
+def _write(message: Message, results: Sequence[Message], model: str) -> tuple[bytes, str]:
+    outputs = [
+        {"type": "function_call_output", "call_id": safe_id(call.id), "output": result.content}
+        for result, call in zip(results, message.calls, strict=False)
+    ]
+    return encode(*(kept_parts(model, message) or _items(message)), *outputs), model
+
+
+def _items(message: Message) -> list[Json]:
     text = {"type": "message", "role": message.role, "content": message.content}
     calls = [
         {"type": "function_call", "call_id": safe_id(call.id), "name": safe_name(call.name)}
         | {"arguments": json_text(call.arguments)}
         for call in message.calls
     ]
-    return encode(text, *calls) if message.content else encode(*calls)
+    return [text, *calls] if message.content else calls
 
 
 class _Reader:

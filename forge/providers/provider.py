@@ -7,6 +7,7 @@ from typing import Protocol
 
 from attrs import field, frozen
 
+from forge.errors import ConfigError
 from forge.messages import DEFAULT_WINDOW, Chunk, Message, ModelInfo, Request
 from forge.threads import call_off_loop
 
@@ -33,4 +34,8 @@ class FunctionProvider:
         return ModelInfo(context_window=self.context_window)
 
     async def stream(self, request: Request) -> AsyncIterator[Chunk]:
-        yield Chunk(await call_off_loop(self.complete, list(request.messages)))
+        reply = await call_off_loop(self.complete, list(request.messages))
+        if not isinstance(reply, str):
+            kind = type(reply).__name__
+            raise ConfigError(f"complete(messages) must return the reply as a str, not {kind}.")
+        yield Chunk(reply)

@@ -6,45 +6,28 @@ import json
 import os
 from abc import ABC, abstractmethod
 from base64 import b64encode
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from attrs import define, evolve, field, frozen
+from attrs import asdict, define, evolve, field, frozen
 
-from forge.errors import (
-    AuthenticationError,
-    ConfigError,
-    ModelNotFoundError,
-    ProviderError,
-    require_positive,
-)
-from forge.messages import Chunk, ModelInfo, Request
+from forge.errors import AuthenticationError, ConfigError, ModelNotFoundError
+from forge.messages import Chunk, Message, ModelInfo, Request
 from forge.providers.address import Address
 from forge.providers.failures import Advice, Complaint, Refusals
+from forge.providers.history import ByMessage
 from forge.providers.incoming import Incoming, StreamReader
+from forge.providers.settings import check_effort, check_settings
 from forge.providers.wire import Json, Lines, ServerSentEvents, encode, merged, with_array
 
 if TYPE_CHECKING:
     from forge.providers.profiles import Profile
     from forge.providers.transport import Client, Reply
 
-EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
-
 _DISCOVERY_SECONDS = 30.0
 _BUSY = (408, 429, 502, 503, 504, 529)
 # A signature also goes stale in ways that cannot be seen from here, such as a change of account.
 _STALE_SIGNATURE = r"signature|encrypted.content|different conversation"
-_KINDS: dict[str, tuple[Any, str]] = {
-    "model": (str, "text"),
-    "api_key": (str | None, "text"),
-    "context_window": (int | None, "a whole number"),
-    "max_tokens": (int | None, "a whole number"),
-    "seed": (int | None, "a whole number"),
-    "temperature": (int | float | None, "a number"),
-    "top_p": (int | float | None, "a number"),
-    "timeout": (int | float, "a number of seconds"),
-    "options": (Mapping | None, "a mapping of the vendor's fields"),
-}
 
 
 @frozen(kw_only=True)
@@ -72,7 +55,7 @@ class Call:
     path: str
     fields: Json
     history_name: str
-    history: list[bytes]
+    history: Sequence[bytes]
     reader: StreamReader
 
 
@@ -96,8 +79,10 @@ class RemoteProvider(ABC):
     _optional: ClassVar[Mapping[str, str]] = {}
 
     def __attrs_post_init__(self) -> None:
-        self._check_settings()
+        check_settings(**asdict(self, recurse=False))
         service = self._service
+        if not self.model.strip() and service.example:
+            raise ConfigError(f"Name a model, as in '{service.prefix}:{service.example}'.")
         url = self.base_url or self._default_url()
         if not url:
             raise ConfigError(
@@ -118,6 +103,7 @@ class RemoteProvider(ABC):
         self._client: Client | None = None
         self._info: ModelInfo | None = None
         self._refusals = Refusals(self._optional)
+        self._unsigned: ByMessage[Message] = ByMessage()
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.model!r}, base_url={str(self._address)!r})"
@@ -132,6 +118,9 @@ class RemoteProvider(ABC):
         info = await self.describe()
         request = self._with_settings(request, info)
         while True:
+            if self._unsigned:
+                messages = [self._unsigned.get(message) or message for message in request.messages]
+                request = evolve(request, messages=messages)
             call = self._prepare(request, info)
             fields = self._refusals.without(call.fields)
             body = with_array(merged(fields, self._extra_fields()), call.history_name, call.history)
@@ -146,10 +135,10 @@ class RemoteProvider(ABC):
                 yield incoming.last_chunk()
                 return
             except Complaint as complaint:
-                signed = any(message.provider_data for message in request.messages)
+                signed = [message for message in request.messages if message.provider_data]
                 if signed and not started and complaint.says(_STALE_SIGNATURE):
-                    bare = [evolve(message, provider_data=None) for message in request.messages]
-                    request = evolve(request, messages=bare)
+                    for message in signed:  # For good, or each later request would fail once too.
+                        self._unsigned.put(message, evolve(message, provider_data=None))
                 elif started or not self._refusals.learn(complaint, fields):
                     constrained = request.constraint is not None
                     raise self._advice.explain(complaint, constrained=constrained) from None
@@ -200,19 +189,16 @@ class RemoteProvider(ABC):
                 answer = await reply.read_all()
         except Complaint as complaint:
             error = self._advice.explain(complaint)
-            # A gateway may refuse a key on this route alone, so only 401 is believed here.
-            if complaint.status in (401, *_BUSY) or self._is_missing(error):
+            # A gateway may refuse a key, or know no model, on this route alone.
+            about_model = self.model and self.model in complaint.message
+            missing = isinstance(error, ModelNotFoundError) and path not in complaint.message
+            if complaint.status in (401, *_BUSY) or (missing and about_model):
                 raise error from None
             return None
         try:
             return json.loads(answer)
         except (ValueError, RecursionError):
             return None
-
-    def _is_missing(self, error: ProviderError) -> bool:
-        return (
-            isinstance(error, ModelNotFoundError) and bool(self.model) and self.model in str(error)
-        )
 
     def _http(self) -> Client:
         if self._client is None:
@@ -235,7 +221,7 @@ class RemoteProvider(ABC):
 
     def _with_settings(self, request: Request, info: ModelInfo) -> Request:
         limits = (request.max_tokens, self.max_tokens, info.max_output_tokens)
-        _check_effort(request.reasoning_effort)
+        check_effort(request.reasoning_effort)
         return evolve(
             request,
             max_tokens=min(filter(None, limits), default=None),
@@ -243,26 +229,7 @@ class RemoteProvider(ABC):
             reasoning_effort=request.reasoning_effort or self.reasoning_effort,
         )
 
-    def _check_settings(self) -> None:
-        require_positive(
-            context_window=self.context_window, max_tokens=self.max_tokens, timeout=self.timeout
-        )
-        _check_effort(self.reasoning_effort)
-        for name, (kind, wanted) in _KINDS.items():
-            if not isinstance(value := getattr(self, name), kind):
-                raise ConfigError(f"{name} must be {wanted}, not {type(value).__name__}.")
-        for name, most in (("temperature", 100), ("top_p", 1)):
-            if not 0 <= (getattr(self, name) or 0) <= most:
-                raise ConfigError(f"{name} is out of range. Give a value such as 0.7.")
-        if not self.model.strip() and (example := self._service.example):
-            raise ConfigError(f"Name a model, as in '{self._service.prefix}:{example}'.")
-
 
 async def _check_status(reply: Reply) -> None:
     if reply.status >= 300:
         raise Complaint.of_reply(await reply.read_all(65536), reply.status, reply.headers)
-
-
-def _check_effort(effort: str | None) -> None:
-    if effort is not None and effort not in EFFORTS:
-        raise ConfigError(f"reasoning_effort must be one of {', '.join(EFFORTS)}, not {effort!r}.")

@@ -33,8 +33,10 @@ class Retry:
     max_delay: float = field(default=30.0, kw_only=True)
 
     def __attrs_post_init__(self) -> None:
-        if min(self.max_retries, self.base_delay, self.max_delay) < 0:
-            raise ConfigError("max_retries, base_delay and max_delay cannot be negative.")
+        for name in ("max_retries", "base_delay", "max_delay"):
+            value = getattr(self, name)
+            if not (isinstance(value, int | float) and value >= 0):
+                raise ConfigError(f"{name} must be a number, 0 or more, not {value!r}.")
 
     def delay(self, error: ProviderError, attempt: int) -> float | None:
         """Seconds to wait before retry number `attempt`, or None to give up."""

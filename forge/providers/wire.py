@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 import json
-import weakref
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Generic, TypeVar
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from forge.messages import to_plain
 
-T = TypeVar("T")
 Json = dict[str, Any]
 
 _LONGEST_EVENT = 64 * 1024 * 1024
+_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False)
 
 
 def json_text(value: Any) -> str:
     try:
-        return json.dumps(value, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
+        return _ENCODER.encode(value)
     except (TypeError, ValueError):
         return json_text(to_plain(value))
 
@@ -35,7 +34,7 @@ def encode(*values: Any) -> bytes:
 
 def with_array(fields: Json, name: str, items: Iterable[bytes]) -> bytes:
     """An object of `fields` and one more, an array whose items are already encoded."""
-    head = encode({**fields, name: []})
+    head = encode({**present(**{**fields, name: None}), name: []})
     return b"".join((head[:-2], b",".join(items), b"]}"))
 
 
@@ -55,7 +54,9 @@ def present(**fields: Any) -> Json:
 def dig(value: Any, *path: str) -> Any:
     """What lies at the path, or None where anything on the way is missing or not an object."""
     for key in path:
-        value = value.get(key) if isinstance(value, Mapping) else None
+        if not isinstance(value, (dict, Mapping)):  # The first is the far quicker test.
+            return None
+        value = value.get(key)
     return value
 
 
@@ -63,24 +64,6 @@ def count(value: Any, *path: str) -> int:
     """The positive integer at the path, or 0."""
     found = dig(value, *path)
     return found if isinstance(found, int) and found > 0 else 0
-
-
-class Memo(Generic[T]):
-    """A function's result for each object, kept while that object lives.
-
-    Messages never change, so a history is encoded once, however many agents share the provider.
-    """
-
-    def __init__(self, function: Callable[..., T]) -> None:
-        self._function = function
-        self._known: dict[int, tuple[T, tuple[Any, ...], object]] = {}
-
-    def __call__(self, subject: object, *context: Any) -> T:
-        key, known = id(subject), self._known
-        if (entry := known.get(key)) is None or entry[1] != context:
-            forget = weakref.ref(subject, lambda _: known.pop(key, None))
-            entry = known[key] = (self._function(subject, *context), context, forget)
-        return entry[0]
 
 
 class Lines:

@@ -26,7 +26,8 @@ async def chunks_of(provider, messages=HELLO, **settings):
 def test_a_later_run_is_quiet_and_needs_no_hub(local, tmp_path):
     script = (
         "import asyncio, os; from forge.providers.local import LocalProvider\n"
-        f"print(asyncio.run(LocalProvider({HUB_ID!r}).describe()).constraint, os.getenv('RUST_LOG'))"
+        f"info = asyncio.run(LocalProvider({HUB_ID!r}).describe())\n"
+        "print(info.constraint, os.getenv('RUST_LOG'))"
     )
     env = os.environ | {"HF_ENDPOINT": f"http://127.0.0.1:{free_port()}", "HF_HOME": str(tmp_path)}
     env.pop("RUST_LOG", None)
