@@ -1,6 +1,6 @@
 """Forge gives any language model tools."""
 
-from forge.agent import DefaultAgent, State
+from forge.agent import DefaultAgent
 from forge.environment import Environment
 from forge.errors import (
     AgentStateError,
@@ -26,6 +26,7 @@ from forge.messages import (
     Usage,
 )
 from forge.providers.provider import Provider
+from forge.slot import State
 from forge.tools.function import FunctionTool, tool
 from forge.tools.tool import Tool, ToolContext, ToolResult
 

@@ -2,45 +2,27 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Iterable
-from enum import StrEnum
 from functools import partial
 from typing import Any, Self
 
-from attrs import evolve
-
-from forge.blocking import BlockingRunner
+from forge import events
 from forge.environment import Environment
 from forge.environment.subagent import agent_as_tool
-from forge.errors import require_count, require_text
-from forge.events import (
-    Event,
-    IterationStart,
-    LimitReached,
-    Steering,
-    UsageEvent,
-    UserInput,
-    WarningEvent,
-)
+from forge.errors import require_count, require_instance, require_text
 from forge.memory import Compaction, ConversationMemory, Memory
 from forge.memory.context import Context
 from forge.memory.preamble import Preamble
 from forge.memory.transcript import HistoryLike, Transcript
-from forge.messages import Message, Reason, Request, Result, Usage, to_plain
+from forge.messages import Message, Reason, Request, Result, Usage
 from forge.prompts import notes
+from forge.protocol.limits import Limits
 from forge.providers.model import Model, ProtocolName
 from forge.providers.provider import Provider
 from forge.providers.retry import Retry
-from forge.tools.tool import Tool, ToolContext, ToolLike
-from forge.turn import EventStream, Turn, TurnSlot
-
-
-class State(StrEnum):
-    IDLE = "idle"
-    PROCESSING = "processing"
-    AWAITING_INPUT = "awaiting_input"
-    CLOSED = "closed"
+from forge.slot import State, TurnSlot
+from forge.tools.tool import Tool, ToolLike
+from forge.turn import EventStream, Turn
 
 
 class DefaultAgent:
@@ -67,6 +49,7 @@ class DefaultAgent:
         temperature: float | None = None,
         reasoning_effort: str | None = None,
         retry: Retry | None = None,
+        limits: Limits | None = None,
         compaction: Compaction | None = None,
         context_budget: int | None = None,
         history: HistoryLike | None = None,
@@ -74,6 +57,9 @@ class DefaultAgent:
         name: str = "",
     ) -> None:
         require_count(max_iterations=max_iterations)
+        require_instance("environment", environment, Environment)
+        require_instance("retry", retry, Retry)
+        require_instance("limits", limits, Limits)
         self.name = name
         self.system_prompt = system_prompt
         self.max_iterations = max_iterations
@@ -84,32 +70,17 @@ class DefaultAgent:
             env.expect_output(output_type)
         for tool in tools:
             env.register_tool(tool)
-        self._model = Model(
-            provider,
-            protocol=protocol,
-            constrain=constrain,
-            chain_of_thought=chain_of_thought,
-            retry=retry,
-        )
-        self._fork = partial(
-            DefaultAgent,
-            self._model.provider,
-            protocol=protocol,
-            constrain=constrain,
-            allow_text=allow_text,
-            chain_of_thought=chain_of_thought,
-            temperature=temperature,
-            reasoning_effort=reasoning_effort,
-            retry=retry,
-            compaction=compaction,
-            context_budget=context_budget,
-        )
+        for_model: dict[str, Any] = {"protocol": protocol, "constrain": constrain, "retry": retry}
+        for_model |= {"chain_of_thought": chain_of_thought, "limits": limits}
+        self._model = Model(provider, **for_model)
+        self._inherited = for_model | {"allow_text": allow_text, "temperature": temperature}
+        self._inherited |= {"reasoning_effort": reasoning_effort, "compaction": compaction}
+        self._inherited |= {"context_budget": context_budget}
         sampling = Request((), temperature=temperature, reasoning_effort=reasoning_effort)
         self._transcript = Transcript(self.memory, env, history, conversation_id, name)
         self._preamble = Preamble(env, self._model, allow_text, sampling)
         self._context = Context(self._transcript, self._preamble, compaction, context_budget)
         self._slot = TurnSlot(self.conversation_id)
-        self._runner = BlockingRunner()
         if history is not None:
             env.outputs.fallback = self._transcript.stored_output
 
@@ -119,11 +90,7 @@ class DefaultAgent:
 
     @property
     def state(self) -> State:
-        if self._slot.closed:
-            return State.CLOSED
-        if self._slot.turn:
-            return State.PROCESSING
-        return State.AWAITING_INPUT if self._transcript.awaits_answer else State.IDLE
+        return self._slot.state(awaits_answer=self._transcript.awaits_answer)
 
     def register_tool(self, tool: ToolLike, *, replace: bool = False) -> Tool:
         """Add a `Tool`, or any typed function, sync or async."""
@@ -141,8 +108,9 @@ class DefaultAgent:
 
     def fork(self, environment: Environment) -> DefaultAgent:
         """An agent with this one's provider and settings, a fresh memory and no history."""
-        prompt, limit = self.system_prompt, self.max_iterations
-        return self._fork(environment=environment, system_prompt=prompt, max_iterations=limit)
+        current = {"system_prompt": self.system_prompt, "max_iterations": self.max_iterations}
+        settings = self._inherited | current
+        return DefaultAgent(self._model.provider, environment=environment, **settings)
 
     async def run(self, prompt: str | None = None) -> Result:
         """Run one turn. A failure is raised as a `ForgeError` that carries the `result`.
@@ -153,8 +121,7 @@ class DefaultAgent:
 
     def run_sync(self, prompt: str | None = None) -> Result:
         """`run` for synchronous code. It also works where an event loop is already running."""
-        self._slot.require_blockable()
-        return self._runner.run(partial(self.run, prompt))
+        return self._slot.block_on(partial(self.run, prompt))
 
     def stream(self, prompt: str | None = None) -> EventStream:
         """Run one turn and yield its events, `TurnEnd` last. Abandoning it cancels the turn."""
@@ -162,14 +129,12 @@ class DefaultAgent:
 
     async def compact(self) -> Result:
         """Have the model summarise the older part of the conversation now, between turns."""
-        turn = await self._slot.start(
-            self._compact, lambda _: self._transcript.end(None), self._observe
-        )
+        end = self._transcript.end
+        turn = await self._slot.start(self._compact, lambda _: end(None), self._observe)
         return await turn.result()
 
     def compact_sync(self) -> Result:
-        self._slot.require_blockable()
-        return self._runner.run(self.compact)
+        return self._slot.block_on(self.compact)
 
     def steer(self, text: str) -> None:
         """Give the model a message after the current tool round. Safe from any thread."""
@@ -188,23 +153,14 @@ class DefaultAgent:
 
     def cancel(self) -> None:
         """End the running turn, if any. Safe from any thread."""
-        if turn := self._slot.turn:
-            turn.cancel()
+        self._slot.cancel()
 
     async def aclose(self) -> None:
         """Cancel the running turn and release what the agent created."""
-        if turn := self._slot.close():
-            await turn.stop()
-        self._transcript.close()
-        await self._model.aclose()
-        self._runner.close_if_idle()
+        await self._slot.aclose(self._release)
 
     def close(self) -> None:
-        self._slot.close()
-        if self._slot.runs_here():
-            self._closing = asyncio.create_task(self.aclose())
-        else:
-            self._runner.close(self.aclose)
+        self._slot.close(self._release)
 
     def __enter__(self) -> Self:
         return self
@@ -224,8 +180,12 @@ class DefaultAgent:
         work = partial(self._work, prompt)
         return await self._slot.start(work, self._transcript.end, self._observe, queued=queued)
 
-    def _observe(self, event: Event) -> None:
-        if isinstance(event, UsageEvent):
+    async def _release(self) -> None:
+        self._transcript.close()
+        await self._model.aclose()
+
+    def _observe(self, event: events.Event) -> None:
+        if isinstance(event, events.UsageEvent):
             self.usage += event.usage
         self._transcript.observe(event)
         self.environment.observe(event)
@@ -241,11 +201,11 @@ class DefaultAgent:
             past = self._transcript.resume()
             turn.iterations, turn.usage = past.iterations, past.usage
             if self._transcript.finished:
-                return await self._typed(past)
+                return await self.environment.typed(past)
         while True:
             if prompt is not None:
                 self._transcript.ask(prompt)
-                turn.emit(UserInput(prompt))
+                turn.emit(events.UserInput(prompt))
             result = await self.environment.in_time(self._do_task(turn), turn)
             if (prompt := self.environment.inbox.next_task(result)) is None:
                 return result
@@ -257,13 +217,13 @@ class DefaultAgent:
             await turn.drain()
             for steering in await environment.inbox.poll():
                 add(Message("user", steering, is_steering=True))
-                turn.emit(Steering(steering))
+                turn.emit(events.Steering(steering))
             if spent := environment.exhausted(turn):
                 return spent
-            turn.emit(IterationStart(turn.iterations + 1))
+            turn.emit(events.IterationStart(turn.iterations + 1))
             turn.iterations += 1
             if warning := notes.limit_warning(step, self.max_iterations):
-                turn.emit(WarningEvent(warning))
+                turn.emit(events.WarningEvent(warning))
                 add(Message("user", warning, is_note=True))
 
             reply = await self._context.ask(turn.emit)
@@ -281,13 +241,5 @@ class DefaultAgent:
             if ending and not environment.inbox.overtakes(ending):
                 return ending
         advice = f"Stopped after {self.max_iterations} iterations. Raise max_iterations to go on."
-        turn.emit(LimitReached("max_iterations", advice))
+        turn.emit(events.LimitReached("max_iterations", advice))
         return Result(text, Reason.MAX_ITERATIONS)
-
-    async def _typed(self, stored: Result) -> Result:
-        """History holds a typed answer as plain JSON. The tool that took it can load it again."""
-        if not (self.environment.expects_output and stored.reason is Reason.TASK_COMPLETION):
-            return stored
-        finish = next(tool for tool in self.get_tools() if tool.name == stored.reason)
-        loaded = await finish.run({"result": to_plain(stored.output)}, ToolContext())
-        return evolve(stored, output=loaded.output)

@@ -84,6 +84,13 @@ def require_count(**settings: int) -> None:
             raise ConfigError(f"{name} must be a whole number above 0, not {value!r}.")
 
 
+def require_instance(name: str, value: object, kind: type) -> None:
+    """None stands for the default and passes. The package is named, as two have a `Limits`."""
+    if not isinstance(value, kind | None):
+        package = ".".join(kind.__module__.split(".")[:2])
+        raise ConfigError(f"{name} must be {package}.{kind.__name__}(...), not {value!r:.60}.")
+
+
 def require_text(what: str, value: object) -> None:
     if not isinstance(value, str) or not value.strip():
         raise ConfigError(f"{what} must be text that is not empty, not {value!r:.60}.")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import threading
 from collections import deque
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -12,7 +11,7 @@ from typing import Self
 
 from attrs import evolve
 
-from forge.errors import BUSY, AgentStateError, ForgeError
+from forge.errors import ForgeError
 from forge.events import (
     Emit,
     ErrorEvent,
@@ -167,56 +166,6 @@ class Turn:
         return Result(str(self._error), Reason.ERROR)
 
 
-class TurnSlot:
-    """Holds an agent's one running turn, until the agent is closed."""
-
-    def __init__(self, conversation_id: str) -> None:
-        self.turn: Turn | None = None
-        self.closed = False
-        self._conversation_id = conversation_id
-        self._lock = threading.Lock()
-
-    async def start(
-        self, work: Work, settle: Callable[[Result], None], listener: Emit, *, queued: bool = False
-    ) -> Turn:
-        def vacate(result: Result) -> None:
-            try:
-                settle(result)
-            finally:
-                self.turn = None
-
-        if (previous := self.turn) and previous.cancelled:
-            await previous.stop()
-        with self._lock:
-            self._require(free=self.turn is None)
-            self.turn = Turn(work, vacate, self._conversation_id, listener, queued=queued)
-            return self.turn
-
-    def require_blockable(self) -> None:
-        self._require(free=not self.runs_here())
-
-    def runs_here(self) -> bool:
-        """Whether a turn is on this thread's loop, so that to block for it would be for ever."""
-        try:
-            return (turn := self.turn) is not None and turn.loop is asyncio.get_running_loop()
-        except RuntimeError:
-            return False
-
-    def close(self) -> Turn | None:
-        """Refuse new turns. Gives the running one, cancelled."""
-        with self._lock:
-            self.closed, turn = True, self.turn
-        if turn:
-            turn.cancel()
-        return turn
-
-    def _require(self, *, free: bool) -> None:
-        if self.closed:
-            raise AgentStateError("This agent is closed. Create a new one.")
-        if not free:
-            raise AgentStateError(BUSY)
-
-
 class EventStream:
     """The events of a turn that starts when the first is asked for.
 
@@ -242,6 +191,13 @@ class EventStream:
         if event is None:
             raise StopAsyncIteration
         return event
+
+    async def result(self) -> Result:
+        """Read to the end, and give the turn's result or raise its failure, as `run` does."""
+        async for _ in self:
+            pass
+        assert self._turn is not None
+        return await self._turn.result()
 
     async def aclose(self) -> None:
         if self._turn is not None:

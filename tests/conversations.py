@@ -36,6 +36,10 @@ class Responder:
         yield Chunk(usage=Usage(size_of(request), 0, 10))
 
 
+def asks_for_summary(request):
+    return "older messages are about to be removed" in request.messages[-1].content
+
+
 def size_of(request):
     return sum(_size(message.content) for message in request.messages)
 

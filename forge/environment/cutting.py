@@ -18,7 +18,7 @@ def gap_in(text: str, limit: OutputLimit, tokens: int) -> tuple[int, int] | None
     start, end = size, 0
     if not fits:
         start = fitting(text[:half], tokens // 2)
-        end = size - fitting(text[size - half :][::-1], tokens // 2)
+        end = size - fitting(text[size - half :], tokens // 2, from_end=True)
         # Whole lines read better, as long as that costs little.
         start = text.rfind("\n", start // 2, start) + 1 or start
         end = text.find("\n", end - 1, (end + size) // 2) + 1 or end
@@ -30,10 +30,13 @@ def gap_in(text: str, limit: OutputLimit, tokens: int) -> tuple[int, int] | None
     return start, end
 
 
-def fitting(text: str, tokens: int) -> int:
-    """The length of a beginning of `text` that costs at most `tokens`."""
+def fitting(text: str, tokens: int, *, from_end: bool = False) -> int:
+    """The length of a beginning, or an end, of `text` that costs at most `tokens`."""
     length = len(text)
-    while length and (cost := estimate_tokens(text[:length])) > tokens:
+    while length:
+        cost = estimate_tokens(text[-length:] if from_end else text[:length])
+        if cost <= tokens:
+            break
         length = length * tokens // cost
     return length
 

@@ -28,14 +28,14 @@ from forge.environment.limits import Limits
 from forge.environment.loops import LoopDetector
 from forge.environment.outputs import Outputs
 from forge.environment.toolbox import BUILT_IN, Toolbox
-from forge.errors import ConfigError
+from forge.errors import ConfigError, require_instance
 from forge.events import Emit, Event, EventSink, LimitReached
 from forge.logs import log
 from forge.messages import Message, Reason, Result, ToolCall, ToolSpec, to_plain
 from forge.tools.finishing import typed_completion
 from forge.tools.function import as_tool
 from forge.tools.tasks import TaskList
-from forge.tools.tool import Tool, ToolLike, ToolResult
+from forge.tools.tool import Tool, ToolContext, ToolLike, ToolResult
 
 T = TypeVar("T")
 
@@ -73,10 +73,10 @@ class Environment:
         limits: Limits | None = None,
         tasks: TaskList | None = None,
     ) -> None:
-        _require("approval", approval, Approval)
-        _require("budget", budget, Budget)
-        _require("limits", limits, Limits)
-        _require("tasks", tasks, TaskList)
+        require_instance("approval", approval, Approval)
+        require_instance("budget", budget, Budget)
+        require_instance("limits", limits, Limits)
+        require_instance("tasks", tasks, TaskList)
         self.tasks = tasks
         self.inbox = Inbox()
         self.expects_output = False
@@ -134,6 +134,14 @@ class Environment:
     def expect_output(self, output_type: Any) -> None:
         self._toolbox.put(typed_completion(output_type))
         self.expects_output = True
+
+    async def typed(self, stored: Result) -> Result:
+        """History holds a typed answer as plain JSON. The tool that took it can load it again."""
+        if not (self.expects_output and stored.reason is Reason.TASK_COMPLETION):
+            return stored
+        finish = self._toolbox.tools[stored.reason]
+        loaded = await finish.run({"result": to_plain(stored.output)}, ToolContext())
+        return evolve(stored, output=loaded.output)
 
     def begin(self, window: int) -> None:
         """Start a task, for a model whose window holds this many tokens."""
@@ -243,8 +251,3 @@ def _out_of_budget(reached: LimitReached, sink: EventSink) -> Result:
     log("policy", decision="budget", limit=reached.limit)
     sink.emit(reached)
     return Result(reached.message, Reason.BUDGET)
-
-
-def _require(name: str, value: object, kind: type) -> None:
-    if not isinstance(value, kind | None):
-        raise ConfigError(f"{name} must be {kind.__name__}(...), not {value!r}.")

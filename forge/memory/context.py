@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from attrs import evolve
 
-from forge.errors import ConfigError, ContextOverflowError, ProviderError, require_positive
+from forge.errors import ContextOverflowError, ProviderError, require_instance, require_positive
 from forge.events import ContextShrunk, Emit, Event, RetryEvent, UsageEvent, WarningEvent
 from forge.memory import compaction as shorten
 from forge.memory.compaction import Compaction
@@ -35,8 +35,7 @@ class Context:
         context_budget: int | None,
     ) -> None:
         require_positive(context_budget=context_budget)
-        if not isinstance(compaction, Compaction | None):
-            raise ConfigError(f"compaction must be a Compaction(...), not {compaction!r}.")
+        require_instance("compaction", compaction, Compaction)
         self._memory = transcript.memory
         self._save = transcript.save
         self._model = preamble.model

@@ -19,7 +19,7 @@ from forge import (
 from forge.memory import Compaction
 from forge.providers import ScriptedProvider
 from forge.tools.tasks import TaskList
-from tests.conversations import Responder, assert_whole, size_of, text_of
+from tests.conversations import Responder, asks_for_summary, assert_whole, size_of, text_of
 from tests.scripting import call, done, events_of, results_of, scripted
 
 TASK = "Read every page,  in order.\nReport the last."
@@ -37,7 +37,7 @@ def reader(steps, summarise=lambda: SUMMARY, window=8192, characters=1000, **opt
     numbers = count()
 
     def respond(request):
-        if request.tool_choice == "none":
+        if asks_for_summary(request):
             return summarise()
         number = next(numbers)
         return call("page", number=number, characters=characters) if number < steps else done()
@@ -51,7 +51,7 @@ def methods(events):
 
 
 def summary_requests(provider):
-    return [n for n, request in enumerate(provider.requests) if request.tool_choice == "none"]
+    return [n for n, request in enumerate(provider.requests) if asks_for_summary(request)]
 
 
 @pytest.mark.parametrize("auto", [True, False])
@@ -73,7 +73,9 @@ async def test_200_steps_fit_8k_and_nine_in_ten_requests_extend_the_last(auto, c
 async def test_a_summary_is_asked_by_appending_and_keeps_what_the_user_said():
     environment = Environment(tasks=TaskList(reminders=0))
     agent, provider = reader(12, characters=150, environment=environment, system_prompt="Be brief.")
-    environment.restore({"tasks": TaskList(["Check  the index"]).snapshot()["tasks"], "given_tasks": []})
+    environment.restore(
+        {"tasks": TaskList(["Check  the index"]).snapshot()["tasks"], "given_tasks": []}
+    )
     agent.steer("Skip the  preface.")
     await agent.run(TASK)
     await agent.run("Never use tabs.")
@@ -81,7 +83,7 @@ async def test_a_summary_is_asked_by_appending_and_keeps_what_the_user_said():
     result = await agent.compact()
     assert f"{before:,}" in result.text and result.usage.input_tokens
     last, asked = provider.requests[-2:]
-    assert asked.tool_choice == "none" and text_of(asked).startswith(text_of(last))
+    assert asks_for_summary(asked) and text_of(asked).startswith(text_of(last))
     assert agent.memory.tokens < before / 2
     kept = "\n".join(message.content for message in agent.memory.all())
     for words in ("Be brief.", TASK, "Skip the  preface.", "tabs", "Check  the index", SUMMARY):
@@ -95,7 +97,13 @@ def refuse():
 
 @pytest.mark.parametrize(
     "summarise",
-    [refuse, str, done, lambda: str(list(range(900))), lambda: Chunk("I had", finish_reason="length")],
+    [
+        refuse,
+        str,
+        done,
+        lambda: str(list(range(900))),
+        lambda: Chunk("I had", finish_reason="length"),
+    ],
 )
 async def test_a_bad_summary_falls_back_to_pruning_and_is_not_asked_for_ever(summarise):
     agent, provider = reader(80, summarise, window=4096, characters=150)

@@ -8,7 +8,7 @@ import pytest
 
 from forge import Chunk, DefaultAgent, Environment, ProviderError, State, ToolCall
 from forge.errors import ConversationBusyError, HistoryError
-from forge.memory import History
+from forge.memory import Compaction, History
 from forge.providers import ScriptedProvider
 from forge.tools.tasks import TaskList
 from tests.conversations import Responder, assert_whole, size_of, text_of
@@ -82,7 +82,7 @@ async def test_a_different_system_prompt_replaces_the_stored_one(history):
 
 async def test_a_shortened_conversation_is_stored_whole_and_fits_again(history):
     options = {"history": history, "conversation_id": "c"}
-    first, _ = reader(50, **options)
+    first, _ = reader(50, compaction=Compaction(output_chars=3500), **options)
     await first.run(TASK)
     await first.compact()
     stored = history.get("c")
@@ -141,7 +141,9 @@ async def test_a_successor_takes_over_and_the_late_agent_starts_nothing_more(his
 
     options = {"conversation_id": "c", "tools": [act]}
     calls = "".join(call("act", name=name) for name in ("quick", "slow", "never"))
-    late = asyncio.create_task(scripted(calls, done("late"), history=history, **options)[0].run("go"))
+    late = asyncio.create_task(
+        scripted(calls, done("late"), history=history, **options)[0].run("go")
+    )
     await frozen.wait()
     with pytest.raises(ConversationBusyError, match="running elsewhere"):
         await scripted(history=history, **options)[0].run()
@@ -156,7 +158,11 @@ async def test_a_successor_takes_over_and_the_late_agent_starts_nothing_more(his
     with pytest.raises(ConversationBusyError, match="taken over"):
         await late
     stored = history.get("c")
-    assert (ran, stored.result, stored.messages) == (["quick", "slow"], result, successor.memory.all())
+    assert (ran, stored.result, stored.messages) == (
+        ["quick", "slow"],
+        result,
+        successor.memory.all(),
+    )
     assert [m.content[:7] for m in results_of(successor)[:3]] == ["quick d", "Interru", "Not run"]
     assert_whole(stored.messages)
 

@@ -73,7 +73,10 @@ def test_a_deleted_conversation_leaves_no_text_in_the_file(path):
         (lambda path: path.write_bytes(path.read_bytes()[:6000]), "damaged"),
         (lambda path: execute(path, "PRAGMA user_version = 2"), "format 2.*Upgrade"),
         (lambda path: execute(path, "PRAGMA application_id = 0"), "another program"),
-        (lambda path: execute(path, "UPDATE entries SET entry = '[' WHERE position = 2"), "Entry 2"),
+        (
+            lambda path: execute(path, "UPDATE entries SET entry = '[' WHERE position = 2"),
+            "Entry 2",
+        ),
     ],
 )
 def test_a_file_that_cannot_be_used_is_named_and_left_as_it_is(path, damage, message):
