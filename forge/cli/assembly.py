@@ -13,7 +13,7 @@ from forge.agent import DefaultAgent
 from forge.cli.budgets import BudgetFlags
 from forge.cli.config import Config
 from forge.cli.mcp_servers import known_servers
-from forge.cli.models import ModelChoice, ModelFlags
+from forge.cli.models import ModelChoice, ModelFlags, close_provider
 from forge.cli.permissions import PermissionFlags, Permissions
 from forge.cli.questions import Person
 from forge.cli.toolset import ToolFlags, built_in_tools
@@ -58,7 +58,7 @@ class ReadyModel:
         try:
             info = await Model(provider).describe(lambda event: person.tell(notice(event) or ""))
         except BaseException:
-            await _close(provider)
+            await close_provider(provider)
             raise
         return cls(flags, choice, provider, info)
 
@@ -113,7 +113,7 @@ class Assembly:
         old = self.model
         flags = old.flags.switched(old.choice.name, name, self.config)
         self.model = await ReadyModel.reach(flags, self.config, self.person)
-        await _close(old.provider)
+        await close_provider(old.provider)
 
 
 @asynccontextmanager
@@ -132,10 +132,5 @@ async def assemble(flags: AgentFlags, config: Config, person: Person) -> AsyncIt
                 person.tell(f"Going on without MCP server {server.name!r}. {error}")
         model = await ReadyModel.reach(flags.model, config, person)
         assembly = Assembly(flags, config, person, model, workspace, servers, permissions, budget)
-        stack.push_async_callback(lambda: _close(assembly.model.provider))
+        stack.push_async_callback(lambda: close_provider(assembly.model.provider))
         yield assembly
-
-
-async def _close(provider: Provider) -> None:
-    if aclose := getattr(provider, "aclose", None):
-        await aclose()

@@ -64,7 +64,9 @@ def stored_conversation(start: str | None) -> StoredConversation:
 def find_conversation(history: History, start: str | None) -> str:
     """The id that begins so, or with None the latest."""
     if start is None:
-        if (latest := history.latest()) is None:
+        # A batch's tasks would bury the conversation that the user has in mind.
+        latest = next((info for info in history.conversations() if info.agent != "batch"), None)
+        if latest is None:
             raise ConfigError("There is no conversation to continue. Leave out --continue.")
         return latest.id
     ids = [info.id for info in history.conversations() if start and info.id.startswith(start)]

@@ -1,6 +1,8 @@
 """Choosing the model: the flags for it, and what they leave to the settings."""
 
 import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Annotated, Any
 
 from attrs import evolve, frozen
@@ -26,6 +28,15 @@ class ModelChoice:
 
     def provider(self) -> Provider:
         return create_provider(self.name, **self.settings)
+
+    @asynccontextmanager
+    async def opened(self) -> AsyncIterator[Provider]:
+        """A provider that is closed when the block ends."""
+        provider = self.provider()
+        try:
+            yield provider
+        finally:
+            await close_provider(provider)
 
 
 @frozen(kw_only=True)
@@ -80,3 +91,8 @@ class ModelFlags:
 
 def prefix_of(model: str) -> str:
     return model.partition(":")[0].strip().lower()
+
+
+async def close_provider(provider: Provider) -> None:
+    if aclose := getattr(provider, "aclose", None):
+        await aclose()

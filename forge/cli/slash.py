@@ -45,7 +45,7 @@ class Conversation:
         return ModelInfo()
 
     async def clear(self) -> None:
-        self.agent.memory.clear()
+        self.agent.memory.replace([])
 
     async def switch_model(self, name: str) -> None:
         raise ConfigError(f"The model is {self.model}. Change it there.")

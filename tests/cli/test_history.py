@@ -3,6 +3,7 @@ import json
 import pytest
 
 from forge import DefaultAgent
+from forge.cli.conversations import history_path
 from forge.providers import ScriptedProvider
 from forge.tools import coding_tools
 from forge.workspace import LocalWorkspace
@@ -38,6 +39,12 @@ def test_continue_with_no_task_finishes_the_last_one(forge, model):
     assert forge("run", "--max-iterations", "1", "go").code == 3
     assert [forge("run", "--continue").out for _ in range(2)] == ["finished\n"] * 2
     assert len(server.requests) == 2
+
+
+def test_continue_passes_over_a_batch(forge, stored):
+    with DefaultAgent(ScriptedProvider([done()]), history=history_path(), name="batch") as agent:
+        agent.run_sync("One of thousands")
+    assert forge("run", "--continue").out == "It subtracts.\n"
 
 
 def test_the_off_switches(forge, model, forge_home):

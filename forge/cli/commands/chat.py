@@ -67,7 +67,7 @@ async def opened(
             yield conversation
         finally:
             await conversation.agent.aclose()
-    if storage.path and len(conversation.agent.memory) and someone_is_there():
+    if storage.path and conversation.agent.memory.all() and someone_is_there():
         tell(f"To go on: forge chat --continue {shlex.quote(conversation.agent.conversation_id)}")
 
 

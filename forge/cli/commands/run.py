@@ -3,10 +3,9 @@
 import shlex
 import sys
 import threading
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 from forge.cli.assembly import AgentFlags, assemble
 from forge.cli.config import load_config
@@ -14,12 +13,12 @@ from forge.cli.conversations import HistoryFlags
 from forge.cli.exits import Exit, exit_code
 from forge.cli.flags import with_flag_groups
 from forge.cli.output import Output, OutputFlags
+from forge.cli.output_schema import OutputSchema, read_schema
 from forge.cli.terminal import complain, tell
 from forge.cli.turns import run_to_the_end, watch_turn
 from forge.errors import ConfigError
 from forge.messages import Reason
-from forge.tools.finishing import typed_completion
-from forge.userfiles import decode, read_json
+from forge.userfiles import decode
 
 
 @with_flag_groups
@@ -28,9 +27,7 @@ def command(
     history: HistoryFlags,
     output_flags: OutputFlags,
     words: Annotated[list[str] | None, Argument(metavar="TASK", help="What to do.")] = None,
-    output_schema: Annotated[
-        Path | None, Option(metavar="FILE", help="Answer with JSON that fits this JSON Schema.")
-    ] = None,
+    output_schema: OutputSchema = None,
 ) -> None:
     """Do one task, with tools for the current folder, and print the answer.
 
@@ -56,7 +53,7 @@ def command(
 
     with Output(output_flags) as output:
         config = load_config()
-        storage, schema = history.storage(config), _schema(output_schema)
+        storage, schema = history.storage(config), read_schema(output_schema)
         task = _task(" ".join(words or ()))
         if task is None and storage.continued is None:
             raise ConfigError('There is no task. Give one, as in: forge run "List the files here"')
@@ -79,15 +76,3 @@ def _piped() -> str:
         return decode(sys.stdin.buffer.read(), "standard input")
     finally:
         hint.cancel()
-
-
-def _schema(path: Path | None) -> dict[str, Any] | None:
-    if path is None:
-        return None
-    document = read_json(path)
-    schema: dict[str, Any] = document.expect(dict)
-    try:
-        typed_completion(schema)
-    except ConfigError as error:
-        raise document.fault(str(error).replace("output_type", "this")) from None
-    return schema

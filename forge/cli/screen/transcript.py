@@ -64,8 +64,8 @@ class Transcript(VerticalScroll, can_focus=False):
                 self._calls[call_id].append(text)
             case events.ToolCallEnd(call_id, _, output, failed):
                 self._end_call(call_id, output, failed)
-            case _ if text := notice(event):
-                self.note(text, "warning")
+            case _ if warning := notice(event):
+                self.note(warning, "warning")
             case _ if event.agent is None:  # A subagent's words come as its call's result.
                 await self._show_words(event)
 
