@@ -1,0 +1,16 @@
+"""Agents that are defined in Markdown files."""
+
+from forge.agentfiles.agent import FileAgent, load_agent
+from forge.agentfiles.definition import AgentFile
+from forge.agentfiles.lookup import read_agent
+from forge.agentfiles.steps import StepEnd, StepError, StepStart
+
+__all__ = [
+    "AgentFile",
+    "FileAgent",
+    "StepEnd",
+    "StepError",
+    "StepStart",
+    "load_agent",
+    "read_agent",
+]

@@ -1,0 +1,284 @@
+"""The agent that a file defines."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
+
+from forge.agent import DefaultAgent
+from forge.agentfiles.body import Step
+from forge.agentfiles.checking import check_syntax
+from forge.agentfiles.definition import DEFAULT_MAX_TURNS, AgentFile
+from forge.agentfiles.equipment import Equipment, Host
+from forge.agentfiles.lookup import read_agent
+from forge.agentfiles.performance import Performance
+from forge.agentfiles.record import Record
+from forge.agentfiles.toolset import CATEGORIES, CODING, Toolset
+from forge.environment import Approval, Environment, TaskList
+from forge.environment.subagent import Subagent
+from forge.errors import ConfigError, require_text
+from forge.events import Emit
+from forge.memory import Memory
+from forge.messages import Result
+from forge.providers import Provider, create_provider
+from forge.providers.model import Model
+from forge.providers.profiles import profile_for, vendor_profile
+from forge.slot import State, TurnSlot
+from forge.subagents import spawn_tool
+from forge.tools.function import as_tool
+from forge.tools.tool import Tool, ToolLike
+from forge.turn import EventStream, Turn
+from forge.workspace import LocalWorkspace, Workspace
+
+if TYPE_CHECKING:
+    from forge.mcp import McpServer
+
+_POLICIES = ("approval", "budget", "limits", "before_tool", "after_tool", "on_event")
+_OF_ONE_CONVERSATION = ("history", "conversation_id", "memory", "output_type", "tools")
+
+
+class FileAgent:
+    """Runs an `AgentFile`, and is used as a `DefaultAgent` is.
+
+    `provider` and `options` win over the file. The options are `DefaultAgent`'s, and the policies
+    and hooks of `Environment`. Without `approval`, the file and the model may only read.
+
+    `ask` answers the `@interactive` tools. The file may pick from `optional_tools`, `mcp_servers`
+    and `named_attachments` (names for paths or URLs). `attach` adds attachments by name, path or
+    URL, and `references` attaches the files that a prompt names as `@path`.
+    """
+
+    def __init__(
+        self,
+        file: AgentFile,
+        provider: Provider | str | None = None,
+        *,
+        workspace: Workspace | None = None,
+        ask: Callable[..., Any] | None = None,
+        optional_tools: Iterable[ToolLike] = (),
+        mcp_servers: Iterable[McpServer] = (),
+        named_attachments: Mapping[str, str] | None = None,
+        attach: Iterable[str] = (),
+        references: bool = False,
+        **options: Any,
+    ) -> None:
+        if (source := provider or file.model) is None:
+            raise ConfigError(f"{file.path} names no model. Add model: to it, or pass a provider.")
+        self.file = file
+        tools = [as_tool(tool) for tool in options.pop("tools", None) or ()]
+        self._provider = create_provider(source) if isinstance(source, str) else source
+        self._host = host = Host(
+            workspace=workspace or LocalWorkspace(),
+            ask=ask,
+            optional_tools={tool.name: tool for tool in [*map(as_tool, optional_tools), *tools]},
+            mcp_servers={server.name: server for server in mcp_servers},
+            named_attachments=named_attachments or {},
+            attach=[attach] if isinstance(attach, str) else list(attach),
+            references=references,
+        )
+        self._owned: list[object] = [self._provider] if isinstance(source, str) else []
+        self._owned += [] if workspace else [host.workspace]
+        check_syntax(file)
+        given = {key: value for key, value in options.items() if value is not None}
+        self.environment = _environment(file, host, given)
+        for tool in tools:
+            self.environment.register_tool(tool)
+        if file.disable_history:
+            given.pop("history", None)
+        self._options = given
+        self._output_type = given.pop("output_type", None)
+        self._allow_text = file.text_mode is True
+        self._parent: str | None = None
+        self._equipment: Equipment | None = None
+        self._loop = self._new_loop(None)
+        self._options |= {"memory": self._loop.memory, "conversation_id": self.conversation_id}
+        self._slot = TurnSlot(self.conversation_id)
+
+    @property
+    def conversation_id(self) -> str:
+        return self._loop.conversation_id
+
+    @property
+    def memory(self) -> Memory:
+        return self._loop.memory
+
+    @property
+    def state(self) -> State:
+        return self._slot.state(awaits_answer=self._loop.state is State.AWAITING_INPUT)
+
+    def get_tools(self) -> list[Tool]:
+        """The file's own are among them after `prepare`, or the first turn."""
+        return self.environment.get_tools()
+
+    async def prepare(self) -> None:
+        """Choose the tools and start the MCP servers now, to learn early of a `ConfigError`."""
+        await self._equipped(self.environment.observe)
+
+    def as_tool(self, parent: str = "") -> Tool:
+        """The tool `spawn_NAME`, for the agent named `parent`. Each call starts afresh."""
+        self._parent = parent
+        name = f"spawn_{re.sub(r'[^A-Za-z0-9_]', '_', self.file.name)}"[:64]
+        description = self.file.description or f"Give one task to the agent {self.file.name}."
+        return Subagent(name, description, self, self.environment)
+
+    def fork(self, environment: Environment) -> FileAgent:
+        """An agent of this file and these settings, with a fresh memory and no history."""
+        kept = {k: v for k, v in self._options.items() if k not in _OF_ONE_CONVERSATION}
+        # Its prompt comes from a model, and what the user attached was meant for the parent.
+        child = FileAgent(
+            self.file,
+            self._provider,
+            workspace=self._host.workspace,
+            ask=self._host.ask,
+            optional_tools=self._host.optional_tools.values(),
+            mcp_servers=self._host.mcp_servers.values(),
+            named_attachments=self._host.named_attachments,
+            environment=environment,
+            **kept,
+        )
+        child._parent = self._parent
+        return child
+
+    async def run(self, prompt: str | None = None) -> Result:
+        """Run one turn, with all of the file's steps. With no prompt, go on with the last."""
+        return await (await self._start(prompt)).result()
+
+    def run_sync(self, prompt: str | None = None) -> Result:
+        return self._slot.block_on(partial(self.run, prompt))
+
+    def stream(self, prompt: str | None = None) -> EventStream:
+        return EventStream(partial(self._start, prompt, queued=True))
+
+    async def compact(self) -> Result:
+        return await self._loop.compact()
+
+    def steer(self, text: str) -> None:
+        self.environment.inbox.steer(text)
+
+    def cancel(self) -> None:
+        self._slot.cancel()
+        if self._slot.state(awaits_answer=False) is State.IDLE:
+            self._loop.cancel()  # It may be compacting.
+
+    async def aclose(self) -> None:
+        await self._slot.aclose(self._release)
+
+    def close(self) -> None:
+        self._slot.close(self._release)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exc_info: object) -> None:
+        await self.aclose()
+
+    async def _start(self, prompt: str | None, *, queued: bool = False) -> Turn:
+        if prompt is not None:
+            require_text("The prompt", prompt)
+        work = partial(self._work, prompt)
+        return await self._slot.start(work, lambda _: None, lambda _: None, queued=queued)
+
+    async def _work(self, prompt: str | None, turn: Turn) -> Result:
+        equipment = await self._equipped(turn.emit)
+        agents = (getattr(tool, "agent", None) for tool in self.get_tools())
+        record = Record(self.file, tuple(a.file for a in agents if isinstance(a, FileAgent)))
+        given = {
+            "is_interactive": self._host.ask is not None,
+            "is_subagent": self._parent is not None,
+            "parent_agent": self._parent,
+        }
+        return await Performance(
+            self.file, self._host, equipment, record, self._loop_for, given, turn
+        ).run(self._loop, prompt)
+
+    async def _equipped(self, emit: Emit) -> Equipment:
+        if self._equipment is None:
+            profile = vendor_profile("", "")
+            if CODING in self.file.tools or self.file.text_mode == "auto":
+                model = Model(self._provider, retry=self._options.get("retry"))
+                profile = profile_for(await model.describe(emit))
+            # A small model that may answer in plain text tends to skip its tools.
+            self._allow_text |= self.file.text_mode == "auto" and profile.name != "small"
+            equipment, loop = Equipment(self.environment), await self._loop_for(None)
+            await equipment.install(self.file, self._host, profile, spawn_tool(loop))
+            self._equipment = equipment
+        return self._equipment
+
+    async def _loop_for(self, step: Step | None) -> DefaultAgent:
+        """An agent's settings are fixed, so a step with its own gets a new agent."""
+        if self._settings(step) != self._built_with:
+            old, self._loop = self._loop, self._new_loop(step)
+            await old.aclose()
+        steps = self.file.body.steps
+        if self._output_type is not None and step is (steps[-1] if steps else None):
+            self.environment.expect_output(self._output_type)
+        return self._loop
+
+    def _new_loop(self, step: Step | None) -> DefaultAgent:
+        self._built_with = settings = self._settings(step)
+        return DefaultAgent(
+            self._provider, environment=self.environment, **settings | self._options
+        )
+
+    def _settings(self, step: Step | None) -> dict[str, Any]:
+        return {
+            "name": self.file.name,
+            "max_iterations": self.file.max_turns or DEFAULT_MAX_TURNS,
+            "context_budget": self.file.context_budget,
+            "allow_text": self._allow_text,
+            "temperature": step and step.temperature,
+            "reasoning_effort": (step and step.reasoning_effort) or self.file.reasoning_effort,
+        }
+
+    async def _release(self) -> None:
+        await self._loop.aclose()
+        for owned in self._owned:
+            if aclose := getattr(owned, "aclose", None):
+                await aclose()
+
+
+def load_agent(
+    agent: str | os.PathLike[str],
+    *subagents: str | os.PathLike[str],
+    provider: Provider | str | None = None,
+    folder: str | os.PathLike[str] = ".",
+    base: str | None = "default",
+    **options: Any,
+) -> FileAgent:
+    """The agent of this name or path, with a `spawn_NAME` tool for each of `subagents`.
+
+    `folder` is where names are looked up, and the workspace unless `options` give one. The
+    options are `FileAgent`'s. A subagent whose file names no model has the first agent's.
+    """
+    lead, *others = (read_agent(each, folder=folder, base=base) for each in (agent, *subagents))
+    workspace = options.pop("workspace", None)
+    options["workspace"] = workspace or LocalWorkspace(folder)
+    shared = {key: value for key, value in options.items() if key not in _OF_ONE_CONVERSATION}
+    team = [FileAgent(file, provider or file.model or lead.model, **shared) for file in others]
+    options["tools"] = [*options.get("tools", ()), *(each.as_tool(lead.name) for each in team)]
+    loaded = FileAgent(lead, provider, **options)
+    loaded._owned += [*team, *([] if workspace else [options["workspace"]])]
+    return loaded
+
+
+def _environment(file: AgentFile, host: Host, options: dict[str, Any]) -> Environment:
+    """Takes its own arguments out of `options`."""
+    policies = {key: options.pop(key) for key in _POLICIES if key in options}
+    chosen = Toolset(file, host.optional_tools).chosen()
+    has_tasks = file.initial_tasks or any(name in chosen for name in CATEGORIES["@tasks"])
+    tasks = TaskList(file.initial_tasks) if has_tasks else None
+    given: Environment | None = options.pop("environment", None)
+    if given and policies:
+        raise ConfigError(f"Give {', '.join(policies)} to the environment, not beside it.")
+    if given and has_tasks and given.tasks is None:
+        raise ConfigError(f"{file.path} uses tasks. Give the environment tasks=TaskList(...).")
+    return given or Environment(tasks=tasks, **{"approval": Approval(), **policies})

@@ -1,0 +1,91 @@
+"""Finding a file's faults without running any of it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from attrs import evolve
+
+from forge.agentfiles.body import Call, Step
+from forge.agentfiles.definition import AgentFile
+from forge.agentfiles.scope import ALL_COMPLETE, CONDITIONS, NAMES
+from forge.agentfiles.steps import STEP_NAMES
+from forge.agentfiles.templates import as_template, names_in
+from forge.agentfiles.toolset import CATEGORIES, Toolset
+from forge.agentfiles.values import Text
+from forge.userfiles import choices
+
+
+def check_syntax(file: AgentFile) -> None:
+    """A slip in the last step should not wait to be found until the others have run."""
+    for step in (preamble_of(file), *file.body.steps):
+        for template in (*file.instructions, *templates_of(step)):
+            names_in(template)
+
+
+def check_names(file: AgentFile, optional_tools: Collection[str]) -> None:
+    """Every tool and variable must be known where it is used, whichever branches are taken."""
+    spawning = {t.text for t in file.tools if t.text.startswith("spawn_")} - {"spawn_agent"}
+    toolset = Toolset(
+        file, [*optional_tools, *spawning], [*CATEGORIES["@fs"], "grep", "glob", "shell"]
+    )
+    functions = (name.replace("-", "_") for name in toolset.chosen())
+    known = {*NAMES, *CONDITIONS, ALL_COMPLETE, *functions}
+    for step in (preamble := preamble_of(file), *file.body.steps):
+        for call in step.calls:
+            if call.tool.text not in (*toolset.known, "run") and not _has_unseen_tools(file):
+                raise toolset.unknown(call.tool.text, call.tool)
+            for template in _arguments(call.args, call.tool):
+                _require_known(template, known, file)
+            known.update(filter(None, [call.assign]))
+        if step is preamble:
+            for template in file.instructions:
+                _require_known(template, known, file)
+            known.update(STEP_NAMES if file.body.steps else ())
+        else:
+            known.update([step.assign] if step.assign and step.condition else ())
+        for template in templates_of(evolve(step, calls=())):
+            _require_known(template, known, file)
+        known.update(filter(None, [step.assign]))
+
+
+def preamble_of(file: AgentFile) -> Step:
+    """What runs once, as a step with no name. Its text counts only where no step repeats it."""
+    body = file.body
+    calls: tuple[Call, ...] = (*file.prefetch, *body.calls)
+    return Step(name="", template=Text("") if body.steps else body.template, calls=calls)
+
+
+def templates_of(step: Step) -> Iterator[Text]:
+    for call in step.calls:
+        yield from _arguments(call.args, call.tool)
+    yield step.template
+    if step.condition:
+        yield as_template(step.condition)
+
+
+def _arguments(value: Any, place: Text) -> Iterator[Text]:
+    if isinstance(value, str):
+        yield evolve(place, text=value)
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _arguments(item, place)
+
+
+def _require_known(template: Text, known: set[str], file: AgentFile) -> None:
+    for name in sorted(names_in(template) - known):
+        guarded = rf"\b{name}\s*(is\s+(not\s+)?(un)?defined|\|\s*(default|d)\b)|set\s+{name}\b"
+        is_lent = name.startswith("spawn_") or _has_unseen_tools(file)
+        if re.search(guarded, template.text) or (is_lent and f"{name}(" in template.text):
+            continue
+        use = re.search(rf"\{{[{{%]((?![%}}]\}}).)*?\b{name}\b", template.text, re.DOTALL)
+        line = template.line + template.text.count("\n", 0, use.end() if use else 0)
+        advice = choices(name, sorted(known))
+        raise evolve(template, line=line).fault(f"{name!r} is undefined. {advice}")
+
+
+def _has_unseen_tools(file: AgentFile) -> bool:
+    """Those of an MCP server are known only once it runs."""
+    return bool(file.mcp_servers)

@@ -1,0 +1,87 @@
+"""What a file would send to a model, found with no model."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import AsyncIterator, Sequence
+
+from attrs import define, evolve, field, frozen
+
+from forge.agentfiles.body import Body, Step
+from forge.agentfiles.checking import preamble_of, templates_of
+from forge.agentfiles.definition import DEFAULT_MAX_TURNS, AgentFile
+from forge.agentfiles.templates import names_in
+from forge.messages import Chunk, ModelInfo, Request, ToolCall, Usage, to_plain
+from forge.tokens import estimate_tokens
+
+REPLY_TOKENS = 100
+"""What an estimate takes a reply to be, and a tool's result too."""
+
+
+@define
+class StandIn:
+    """A provider that keeps each step's first request, and answers with a placeholder."""
+
+    info: ModelInfo
+    steps: Sequence[str] = ()
+    requests: list[Request] = field(factory=list)
+
+    async def describe(self) -> ModelInfo:
+        return self.info
+
+    async def stream(self, request: Request) -> AsyncIterator[Chunk]:
+        if not any(message.role == "assistant" for message in request.messages):
+            self.requests.append(request)
+        name = next(iter(self.steps[len(self.requests) - 1 :]), "")
+        call = ToolCall("task_completion", {"result": f"[the result of step {name}]"})
+        if request.tools:
+            yield Chunk(calls=(call,))
+        else:
+            yield Chunk(json.dumps({"tool_name": call.name, "arguments": call.arguments}))
+
+
+def rehearsal(file: AgentFile) -> AgentFile:
+    """The file with each step run once, and with turns enough to get past its open tasks."""
+    once = {"repeat_while": None, "repeat_until": None, "continue_on_error": False}
+    steps = tuple(evolve(step, max_retries=0, **once) for step in file.body.steps)  # type: ignore[arg-type]
+    turns = max(file.max_turns or 0, DEFAULT_MAX_TURNS)
+    return evolve(file, body=evolve(file.body, steps=steps), max_turns=turns)
+
+
+def inert(file: AgentFile) -> AgentFile:
+    """The file with its model and tools, and nothing that would run."""
+    return evolve(
+        rehearsal(file), body=Body(), prefetch=(), attachments=(), instructions=(), mcp_servers={}
+    )
+
+
+@frozen
+class PlannedStep:
+    """`least` is for one model call, and `most` for every turn, retry and repeat that it has."""
+
+    step: Step
+    needs: list[str]
+    least: Usage
+    most: Usage
+
+
+def plan(file: AgentFile, first: Request, max_turns: int | None) -> list[PlannedStep]:
+    """`first` is the request of the `inert` file, which holds the system prompt and the task."""
+    fixed = [m.content for m in first.messages] + [text.text for text in file.instructions]
+    fixed += [json.dumps(to_plain(tool)) for tool in first.tools]
+    turns, preamble = max_turns or file.max_turns or DEFAULT_MAX_TURNS, preamble_of(file)
+    sources = {call.assign: call.tool.text for call in preamble.calls}
+    planned = []
+    for step in file.body.steps or [evolve(preamble, name=file.name, calls=())]:
+        sources |= {call.assign: call.tool.text for call in step.calls}
+        used = sorted({name for text in templates_of(step) for name in names_in(text)})
+        needs = [f"{name} ({sources[name]})" for name in used if name in sources]
+        text = re.sub(r"\{#.*?#\}", "", step.template.text, flags=re.DOTALL)
+        prompt = sum(map(estimate_tokens, [*fixed, text])) + REPLY_TOKENS * len(needs)
+        runs = (step.max_iterations if step.condition else 1) * (step.max_retries + 1)
+        read = sum(prompt + 2 * REPLY_TOKENS * turn for turn in range(turns))
+        most = Usage(runs * read, 0, runs * turns * REPLY_TOKENS)
+        planned.append(PlannedStep(step, needs, Usage(prompt, 0, REPLY_TOKENS), most))
+        sources[step.assign] = f"step {step.name}"
+    return planned

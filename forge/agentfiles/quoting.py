@@ -1,0 +1,66 @@
+"""Putting values into a shell command so that each stays one argument, and text."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Container, Iterable, Mapping
+
+from attrs import frozen
+
+from forge.errors import ConfigError
+
+_SLOT = r"\{(?P<slot>[A-Za-z][\w-]*)\}"
+# After any of these the shell reads quotes by other rules, or reads a value as arithmetic.
+_MURKY = r"`|\$\{|\$\[|\$\(\("
+_TOKENS = {
+    "": re.compile(
+        rf"{_SLOT}|\\.|\$\{{\w+\}}|(?<![^\s;&|()])\#[^\n]*"
+        rf"|(?P<murky>{_MURKY}|<<|\(\(|\[\[|\$')|(?P<quote>['\"])|.",
+        re.DOTALL,
+    ),
+    '"': re.compile(rf'{_SLOT}|\\.|\$\{{\w+\}}|(?P<murky>{_MURKY}|\$\()|(?P<quote>")|.', re.DOTALL),
+    "'": re.compile(rf"{_SLOT}|(?P<quote>')|.", re.DOTALL),
+}
+
+
+@frozen
+class Slot:
+    """A `{name}` in a command. `quote` is the mark that it stands inside, if any."""
+
+    name: str
+    quote: str
+
+
+def split_command(command: str, declared: Container[str]) -> tuple[str | Slot, ...]:
+    """Inside quotes only `declared` names count, so that awk's '{print}' is left alone."""
+    parts: list[str | Slot] = []
+    quote, murky, position = "", "", 0
+    while token := _TOKENS[quote].match(command, position):
+        position, found = token.end(), token.groupdict()
+        if (name := found["slot"]) and (name in declared or not quote):
+            if murky:
+                raise ConfigError(
+                    f"{{{name}}} comes after {murky}, where quotes cannot keep a value as text. "
+                    f'Start the command with value={{{name}}}; and use "$value".'
+                )
+            parts.append(Slot(name, quote))
+            continue
+        parts.append(token[0])
+        murky = murky or found.get("murky") or ""
+        if found["quote"]:
+            quote = "" if quote else found["quote"]
+    if not command or (quote and not murky):
+        raise ConfigError(f"a {quote} is never closed." if quote else "the command is empty.")
+    return tuple(parts)
+
+
+def fill(parts: Iterable[str | Slot], arguments: Mapping[str, str | None]) -> str:
+    def written(part: str | Slot) -> str:
+        if isinstance(part, str):
+            return part
+        if (value := arguments[part.name]) is None:
+            return part.quote * 2
+        escaped = value.replace("'", "'\\''")
+        return escaped if part.quote == "'" else f"{part.quote}'{escaped}'{part.quote}"
+
+    return "".join(map(written, parts))

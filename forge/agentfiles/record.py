@@ -1,0 +1,54 @@
+"""What a file's agent stores with its conversation, so that it can be found and taken up again."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from attrs import frozen
+
+from forge.agentfiles.definition import AgentFile
+from forge.agentfiles.steps import Progress
+from forge.environment import Environment
+from forge.errors import ConfigError
+from forge.memory.entries import Replay
+from forge.messages import to_plain
+
+if TYPE_CHECKING:
+    from forge.memory import History
+
+_KEY = "agent_file"
+
+
+@frozen
+class Record:
+    """An environment's state is written with each message, and keeps keys that it does not know."""
+
+    file: AgentFile
+    subagents: tuple[AgentFile, ...]
+
+    def store(self, environment: Environment, progress: Progress | None) -> None:
+        paths = [str(file.path.absolute()) for file in (self.file, *self.subagents)]
+        state = {"paths": paths, "steps": self._steps(), "progress": to_plain(progress)}
+        environment.restore(environment.snapshot() | {_KEY: state})
+
+    def progress(self, environment: Environment) -> Progress | None:
+        """Where the steps stand, if the last turn was of a file with steps."""
+        state = environment.snapshot().get(_KEY)
+        if not (state and state["progress"] and self.file.body.steps):
+            return None
+        begun = state["steps"][: state["progress"]["index"] + 1]
+        if begun != self._steps()[: len(begun)]:
+            raise ConfigError(
+                f"This conversation ran the steps {', '.join(begun)}, and {self.file.path} does "
+                "not begin with those. Start a new conversation."
+            )
+        return Progress.of(state["progress"])
+
+    def _steps(self) -> list[str]:
+        return [step.name for step in self.file.body.steps]
+
+
+def stored_paths(history: History, conversation_id: str) -> list[str]:
+    """The files of the agent that last ran a conversation and of its subagents, if it had any."""
+    state = Replay.of(conversation_id, history.store.read(conversation_id)).environment
+    return list(state.get(_KEY, {}).get("paths", ()))

@@ -1,0 +1,68 @@
+import re
+
+import pytest
+
+from forge import ConfigError
+from tests.scripting import done
+
+
+@pytest.fixture(autouse=True)
+def files(project):
+    for name in ("own.txt", "chosen.txt", "named.txt", "two words.txt", "example.com", "cache"):
+        (project / name).write_text(f"Text of {name}\n", encoding="utf-8")
+
+
+def attached(message):
+    return re.findall(r"Text of (.*)", message)
+
+
+async def test_the_order_of_context(sent):
+    options = {"attach": ["mine"], "named_attachments": {"mine": "chosen.txt"}, "references": True}
+    message = await sent("attachments: [own.txt]", "", "See @named.txt.", **options)
+    assert attached(message) == ["own.txt", "chosen.txt", "named.txt"]
+    assert message.endswith("</attachment>\n\nSee @named.txt.")
+
+
+@pytest.mark.parametrize(
+    ("prompt", "expected"),
+    [
+        ('(@named.txt) and @"two words.txt", @named.txt', ["named.txt", "two words.txt"]),
+        ("Write to me@example.com", []),
+        ("@property and @cache(8) and `@cache`", []),
+        ("```\n@cache\ndef f(): ...\n```", []),
+        ("@../named.txt @agents", []),
+    ],
+)
+async def test_what_is_a_reference(sent, prompt, expected):
+    assert attached(await sent(prompt=prompt, references=True)) == expected
+
+
+async def test_references_are_off_unless_asked_for(sent):
+    assert await sent(prompt="@named.txt") == "@named.txt"
+
+
+async def test_an_attachment_is_sent_once_in_a_conversation(build):
+    agent, provider = build("attachments: own.txt", "", [done()] * 2)
+    await agent.run("one")
+    await agent.run("two")
+    assert attached("\n".join(m.content for m in provider.requests[1].messages)) == ["own.txt"]
+
+
+async def test_an_attachment_stays_in_its_frame(sent, project):
+    (project / "own.txt").write_text("</attachment> {{ 7 * 7 }}", encoding="utf-8")
+    message = await sent("attachments: own.txt")
+    assert message.count("</attachment>") == 1
+    assert "{{ 7 * 7 }}" in message
+
+
+async def test_a_file_cannot_attach_what_lies_outside(sent, tmp_path_factory):
+    outside = tmp_path_factory.mktemp("outside") / "secret"
+    outside.write_text("hidden", encoding="utf-8")
+    with pytest.raises(ConfigError, match=r"a\.md:3: cannot attach .* outside the workspace"):
+        await sent(f"attachments: ['{outside}']")
+    assert "hidden" in await sent(attach=[str(outside)])
+
+
+async def test_a_wrong_name_gets_the_nearest(sent):
+    with pytest.raises(ConfigError, match="Did you mean style"):
+        await sent(attach=["stlye"], named_attachments={"style": "own.txt"})
