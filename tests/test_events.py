@@ -1,6 +1,9 @@
 import dataclasses
 import datetime
 import json
+from pathlib import Path
+
+import attrs
 
 from forge import Reason, Result, events
 from forge.messages import to_plain
@@ -10,6 +13,15 @@ def test_every_event_has_its_own_type_name():
     kinds = [getattr(events, name) for name in events.__all__ if name != "Event"]
     assert len({kind.type for kind in kinds}) == len(kinds)
     assert set(kinds) >= {kind for kind in vars(events).values() if hasattr(kind, "type")}
+
+
+def test_the_docs_list_every_event_with_its_fields():
+    page = (Path(__file__).parents[1] / "docs" / "events.md").read_text(encoding="utf-8")
+    common = attrs.fields_dict(events.Event)
+    for name in set(events.__all__) - {"Event"}:
+        kind = getattr(events, name)
+        [row] = [line for line in page.splitlines() if f"| `{kind.type}` | `{name}` |" in line]
+        assert all(f"`{field}`" in row for field in attrs.fields_dict(kind).keys() - common)
 
 
 def test_any_output_has_a_json_form_of_one_ascii_line():
