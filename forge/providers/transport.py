@@ -56,7 +56,7 @@ class Client:
         waits = {"connect": min(timeout, _CONNECT_SECONDS), "read": timeout, "write": timeout}
         method, pool = "GET" if body is None else "POST", await self._pool()
         idle = await pool.take()
-        connection, reply = idle or self._connection(), None
+        connection, reusable = idle or self._connection(), False
         try:
             request = httpx.Request(
                 method,
@@ -77,10 +77,11 @@ class Client:
                 yield reply
             finally:
                 await response.aclose()
+                reusable = reply.ended  # Not before: a cancel in there leaves it busy for ever.
         except (*_FAILURES, httpx.InvalidURL) as error:
             raise self._explain(error, timeout) from None
         finally:
-            if reply is not None and reply.ended and pool.open:
+            if reusable and pool.open:
                 pool.give_back(connection)
             else:
                 await connection.aclose()
