@@ -1,34 +1,39 @@
 """Forge gives any language model tools."""
 
-from forge.agent import DefaultAgent
-from forge.environment import Environment
-from forge.errors import (
-    AgentStateError,
-    AuthenticationError,
-    ConfigError,
-    ContextOverflowError,
-    ForgeError,
-    ModelNotFoundError,
-    ProviderError,
-    ToolError,
-)
-from forge.events import Event
-from forge.memory import Memory
-from forge.messages import (
-    Chunk,
-    Message,
-    ModelInfo,
-    Reason,
-    Request,
-    Result,
-    ToolCall,
-    ToolSpec,
-    Usage,
-)
-from forge.providers.provider import Provider
-from forge.slot import State
-from forge.tools.function import FunctionTool, tool
-from forge.tools.tool import Tool, ToolContext, ToolResult
+from typing import TYPE_CHECKING
+
+from forge.exports import lazy
+
+if TYPE_CHECKING:
+    from forge.agent import DefaultAgent
+    from forge.environment import Environment
+    from forge.errors import (
+        AgentStateError,
+        AuthenticationError,
+        ConfigError,
+        ContextOverflowError,
+        ForgeError,
+        ModelNotFoundError,
+        ProviderError,
+        ToolError,
+    )
+    from forge.events import Event
+    from forge.memory import Memory
+    from forge.messages import (
+        Chunk,
+        Message,
+        ModelInfo,
+        Reason,
+        Request,
+        Result,
+        ToolCall,
+        ToolSpec,
+        Usage,
+    )
+    from forge.providers.provider import Provider
+    from forge.slot import State
+    from forge.tools.function import FunctionTool, tool
+    from forge.tools.tool import Tool, ToolContext, ToolResult
 
 __version__ = "0.1.0"
 
@@ -62,3 +67,39 @@ __all__ = [
     "Usage",
     "tool",
 ]
+
+__getattr__ = lazy(
+    __name__,
+    AgentStateError="errors",
+    AuthenticationError="errors",
+    Chunk="messages",
+    ConfigError="errors",
+    ContextOverflowError="errors",
+    DefaultAgent="agent",
+    Environment="environment",
+    Event="events",
+    ForgeError="errors",
+    FunctionTool="tools.function",
+    Memory="memory",
+    Message="messages",
+    ModelInfo="messages",
+    ModelNotFoundError="errors",
+    Provider="providers.provider",
+    ProviderError="errors",
+    Reason="messages",
+    Request="messages",
+    Result="messages",
+    State="slot",
+    Tool="tools.tool",
+    ToolCall="messages",
+    ToolContext="tools.tool",
+    ToolError="errors",
+    ToolResult="tools.tool",
+    ToolSpec="messages",
+    Usage="messages",
+    tool="tools.function",
+)
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *__all__]
