@@ -12,16 +12,25 @@ import socket
 import subprocess
 import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+
+from tests.programs import program
 
 
 @pytest.fixture(scope="session")
 def postgres_server():
     """The server's URL, without a database."""
-    if not (shutil.which("initdb") and shutil.which("postgres")):
-        pytest.fail("initdb and postgres are not on PATH. Install PostgreSQL.")
+    program("initdb")
+    program("postgres")
+    with running_postgres() as url:
+        yield url
+
+
+@contextmanager
+def running_postgres():
     with tempfile.TemporaryDirectory(prefix="forge-postgres-") as folder:
         options = {"cwd": folder}
         if os.getuid() == 0:  # PostgreSQL refuses to run as root.
@@ -42,7 +51,7 @@ def postgres_server():
                 time.sleep(0.05)
             yield f"postgresql://forge@127.0.0.1:{port}"
         finally:
-            server.send_signal(signal.SIGINT)
+            server.send_signal(signal.SIGQUIT)  # With no last checkpoint, which is slow.
             server.wait()
 
 

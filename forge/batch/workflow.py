@@ -17,6 +17,7 @@ from temporalio import workflow
 from temporalio.client import Client
 from temporalio.common import RetryPolicy
 from temporalio.envconfig import ClientConfig
+from temporalio.runtime import LoggingConfig, Runtime, TelemetryConfig, TelemetryFilter
 
 from forge.errors import ConfigError, ForgeError
 from forge.messages import Reason, Result, Usage
@@ -53,7 +54,9 @@ async def connect(address: str) -> Client:
         raise ConfigError("Write Temporal's address as HOST:PORT, such as localhost:7233.")
     try:
         settings = ClientConfig.load_client_connect_config(disable_file=True)
-        settings["target_host"] = address
+        # The SDK warns, in colour, of what is routine when workers come and go.
+        quiet = TelemetryConfig(logging=LoggingConfig(TelemetryFilter("ERROR", "ERROR")))
+        settings["target_host"], settings["runtime"] = address, Runtime(telemetry=quiet)
         async with asyncio.timeout(_CONNECT_SECONDS):
             return await Client.connect(**settings)
     except (RuntimeError, ValueError, OSError) as error:

@@ -41,7 +41,7 @@ def effects(folder):
     return path.read_text(encoding="utf-8").split() if path.exists() else []
 
 
-def wait_until(condition, seconds=200):
+def wait_until(condition, seconds=120):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "It never happened."
@@ -63,7 +63,7 @@ class Forge(subprocess.Popen):
 
     def wait_to_say(self, text):
         wait_until(lambda: text in self.said or self.poll() is not None)
-        assert text in self.said
+        assert text in self.said, self.said
 
 
 @contextmanager

@@ -114,7 +114,7 @@ def test_a_frozen_worker_cannot_write_over_its_successor(
         (result,) = read_results(output)
         entries = history.store.read(result["conversation_id"])
         late.send_signal(signal.SIGCONT)
-        late.wait_to_say("taken over")
+        late.wait_to_say("Task 0: ")
         assert history.store.read(result["conversation_id"]) == entries
     assert effects(tasks.parent) == ["0.0", "0.1"] and result["text"] == "did 0"
 

@@ -14,12 +14,12 @@ from forge.batch.ledger import Ledger, open_ledger
 from forge.batch.running import DEFAULT_CONCURRENCY, BatchStoppedError, run_here
 from forge.cli.assembly import AgentFlags, assemble
 from forge.cli.batch_progress import Unattended, counted, showing, summary_line
-from forge.cli.commands.run import _schema
 from forge.cli.config import Config, load_config
 from forge.cli.conversations import open_history
 from forge.cli.exits import Exit
 from forge.cli.flags import with_flag_groups
 from forge.cli.jobs import Job, run_task
+from forge.cli.output_schema import OutputSchema, read_schema
 from forge.cli.turns import run_to_the_end
 from forge.errors import ConfigError
 from forge.extras import require_extra
@@ -61,9 +61,7 @@ def command(
     retry_failed: Annotated[
         bool, Option("--retry-failed", help="Also redo the tasks whose result is a failure.")
     ] = False,
-    output_schema: Annotated[
-        Path | None, Option(metavar="FILE", help="Answer with JSON that fits this JSON Schema.")
-    ] = None,
+    output_schema: OutputSchema = None,
     history: Annotated[
         bool | None, Option(help="Store the conversations. Default: the history_enabled setting.")
     ] = None,
@@ -73,7 +71,7 @@ def command(
     Run it again to do only what is missing. Exit codes: 0 all succeeded, 1 a task failed or a row
     is bad, 2 wrong usage, 3 the budget is spent, 130 interrupted.
     """
-    config, schema, person = load_config(), _schema(output_schema), Unattended()
+    config, schema, person = load_config(), read_schema(output_schema), Unattended()
     job = None
     if remote.temporal is not None:
         require_extra("batch", "temporalio")

@@ -115,15 +115,18 @@ class _Jobs:
         self._opening = asyncio.Lock()
 
     async def run(self, task: Task, settings: dict[str, Any]) -> Result:
+        ending = "stopped on this worker"
         try:
             job = Job.read(settings)
             async with self._assembly(job) as assembly:
                 result = await run_task(assembly, task, self._history, job.output_schema)
+            ending = result.reason
+            return result
         except Exception as error:
-            self.person.say(one_line(f"Task {task.id}: error: {failure(error).text}", 300))
+            ending = f"error: {failure(error).text}"
             raise
-        self.person.say(one_line(f"Task {task.id}: {result.reason}", 300))
-        return result
+        finally:
+            self.person.say(one_line(f"Task {task.id}: {ending}", 300))
 
     async def close_idle(self, spare: int = 0) -> None:
         """All but the `spare` newest. An embedded model holds gigabytes."""
