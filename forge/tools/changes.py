@@ -100,8 +100,9 @@ class Changes:
                 written.append(draft)
         except ToolError:
             for draft in reversed(written):
+                mode = draft.entry.mode if draft.entry else None
                 with contextlib.suppress(ToolError):
-                    await self._set(draft.path, draft.before, draft.entry and draft.entry.mode)
+                    await self._set(draft.path, draft.before, mode)
             raise
 
     async def _set(self, path: str, data: bytes | None, mode: int | None) -> None:

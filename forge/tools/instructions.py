@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 
 from forge.errors import require_positive
@@ -25,9 +26,9 @@ async def project_instructions(
     sections: list[str] = []
     texts = set()
     for path, data in reversed(files.items()):
-        if (encoding := Encoding.of(data)) is None:
-            continue
-        text = encoding.decoder().decode(data[len(encoding.bom) :]).replace("\r\n", "\n").strip()
+        encoding = Encoding.of(data) or Encoding()  # A stray NUL must not drop the whole file.
+        text = encoding.decoder().decode(data[len(encoding.bom) :])
+        text = re.sub(r"\r\n?", "\n", text).replace("\0", "").strip()
         if text and text not in texts:
             texts.add(text)
             shown = text if len(text) <= budget else text[:budget] + _CUT

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import heapq
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from difflib import SequenceMatcher
 
@@ -33,7 +34,8 @@ _DECISIVE = re.compile(r"\d+|\b(?:no|not|never)\b|n't", re.IGNORECASE)
 
 
 def _squeezed(line: str) -> str:
-    return " ".join(printable(line).split())
+    # A model cannot see whether an accent is a character of its own.
+    return " ".join(unicodedata.normalize("NFC", printable(line)).split())
 
 
 _LOOSE: dict[str, Callable[[str], str]] = {

@@ -32,7 +32,7 @@ def readable(body: bytes, media_type: str, charset: str | None, url: str) -> str
     is_html = "html" in (media_type or text[:200].lower())
     if not is_html or not text.strip():
         return text
-    parser = etree.HTMLParser(target=_Text(url), no_network=True)  # type: ignore[call-arg]
+    parser = etree.HTMLParser(target=_Text(url), no_network=True)  # type: ignore[arg-type]
     parser.feed(text)
     return str(parser.close())
 

@@ -54,11 +54,11 @@ class LocalHost:
 
     async def real_path(self, path: str) -> str:
         whole = os.path.normpath(os.path.join(self._site.root, path))
-        real = os.path.realpath(whole)
+        real = Path(os.path.realpath(whole))
         # At a loop `realpath` gives up and returns the rest unresolved, links included.
-        if any(os.path.islink(part) for part in (real, *Path(real).parents)):
+        if any(os.path.islink(part) for part in (real, *real.parents)):
             raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
-        return Path(real).as_posix()
+        return real.as_posix()
 
     async def stat(self, paths: Sequence[str]) -> list[Entry]:
         return _entries(paths)

@@ -30,6 +30,11 @@ async def test_however_the_file_was_saved(tmp_path, save):
     assert await sections(tmp_path) == ["AGENTS.md:\nBe brief.\nSay café"]
 
 
+async def test_old_line_endings_and_a_stray_nul(tmp_path):
+    lay_out(tmp_path, {"AGENTS.md": "One.\rTwo.\0\r"})
+    assert await sections(tmp_path) == ["AGENTS.md:\nOne.\nTwo."]
+
+
 async def test_vendor_files_only_when_named_and_no_text_twice(tmp_path):
     lay_out(tmp_path, {"AGENTS.md": "All.", "CLAUDE.md": "One.", "COPY.md": "All."})
     (tmp_path / "GEMINI.md").symlink_to("AGENTS.md")

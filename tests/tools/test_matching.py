@@ -35,6 +35,7 @@ def test_an_exact_match(text, old, new, expected):
         ("line-trimmed", "a\r\nb", "a \nb\n", "a\nb\nc\n", "a\r\nb\r\nc"),
         ("line-trimmed", "a\nb\nc\n", "\nb \n\n", "", "a\nc\n"),
         ("whitespace-normalised", "  x  =  1\n", "  x = 1", "  x = 2", "  x = 2\n"),
+        ("whitespace-normalised", "e\u0301\xa0a\nb\n", "é a\nb", "é a\nc", "e\u0301\xa0a\nc\n"),
         ("whitespace-normalised", "f(a,   b) # c\n", "a, b", "b, a", "f(b, a) # c\n"),
         (
             "indentation-flexible",

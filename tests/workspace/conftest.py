@@ -1,4 +1,5 @@
 import os
+import random
 import shutil
 import socket
 import subprocess
@@ -21,6 +22,12 @@ def root(tmp_path):
     folder = tmp_path / "my project's"
     folder.mkdir()
     return folder
+
+
+@pytest.fixture
+def nap():
+    """A length of sleep by which this test's process can be told from all others."""
+    return f"100.{random.SystemRandom().randrange(10**9)}"
 
 
 @pytest.fixture

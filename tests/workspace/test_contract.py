@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import random
 
 import pytest
 
@@ -11,12 +10,6 @@ from forge.tools import coding_tools, project_instructions
 from forge.workspace.search import Query
 from tests.scripting import call, done, results_of, scripted
 from tests.workspaces import Kit, eventually, is_running, lay_out, patch_of, snapshot
-
-
-@pytest.fixture
-def nap():
-    """A length of sleep by which this test's process can be told from all others."""
-    return f"100.{random.SystemRandom().randrange(10**9)}"
 
 
 async def test_knows_where_it_is(workspace, root):

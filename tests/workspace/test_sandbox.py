@@ -1,3 +1,4 @@
+import asyncio
 import socket
 
 import pytest
@@ -5,7 +6,7 @@ import pytest
 from forge.errors import ConfigError
 from forge.workspace import SandboxWorkspace
 from tests.programs import program
-from tests.workspaces import lay_out, snapshot
+from tests.workspaces import eventually, is_running, lay_out, snapshot
 
 
 @pytest.fixture
@@ -41,6 +42,16 @@ async def test_there_is_no_network(root):
     with socket.create_server(("127.0.0.1", 0)) as server:
         ended = await SandboxWorkspace(root).run(f": </dev/tcp/127.0.0.1/{server.getsockname()[1]}")
     assert "refused" in ended.output
+
+
+@pytest.mark.service
+@pytest.mark.usefixtures("bwrap")
+async def test_a_child_in_a_session_of_its_own_ends_too(root, nap):
+    running = asyncio.create_task(SandboxWorkspace(root).run(f"setsid sleep {nap} & wait"))
+    await eventually(lambda: is_running("sleep", nap))
+    running.cancel()
+    await eventually(lambda: not is_running("sleep", nap))
+    assert await asyncio.wait([running]) and running.cancelled()
 
 
 async def test_a_sandbox_that_cannot_start_runs_nothing(root, tmp_path, monkeypatch):
