@@ -14,6 +14,7 @@ import resource
 import subprocess
 import sys
 import time
+import tomllib
 from collections import defaultdict
 from pathlib import Path
 from statistics import median
@@ -118,9 +119,12 @@ def main() -> None:
 
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 2 * CROWD), hard))  # A socket an agent.
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    needs = project["dependencies"]  # Named, so that a change to them renews the environment.
     pythons = {
-        "floor": peer_python(arguments.peers, "floor", "httpx<1"),
-        "forge": peer_python(arguments.peers, "forge", f"--editable={ROOT}"),
+        # Without sniffio, httpx searches for it several times a request.
+        "floor": peer_python(arguments.peers, "floor", "httpx<1", "sniffio"),
+        "forge": peer_python(arguments.peers, "forge", f"--editable={ROOT}", *needs),
     }
     if not arguments.alone:
         pythons |= {name: pinned_python(arguments.peers, name) for name in PEERS}

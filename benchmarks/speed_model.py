@@ -10,6 +10,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 from tests.model_server import Answer, ModelServer, Raw, Received
 
 _ANSWER = "Finished."
+_SUMMARY_WANTED = b"with no tool call"  # From what Forge asks when its window is full.
 
 
 class PageModel(ModelServer):
@@ -25,6 +26,8 @@ class PageModel(ModelServer):
         self.last_request_bytes = len(raw)
         wanted = int(re.search(rb"Read (\d+) pages", raw)[1])
         read = max(map(int, re.findall(rb"Page (\d+)\. ", raw)), default=0)
+        if read and _SUMMARY_WANTED in raw[raw.rfind(b"Page %d. " % read) :]:
+            return f"Page {read}. That was the last one read."
         if not read:
             await self._everyone.wait()
         call = ("read_page", {"number": read + 1}) if read < wanted else None
