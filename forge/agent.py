@@ -70,12 +70,24 @@ class DefaultAgent:
             env.expect_output(output_type)
         for tool in tools:
             env.register_tool(tool)
-        for_model: dict[str, Any] = {"protocol": protocol, "constrain": constrain, "retry": retry}
-        for_model |= {"chain_of_thought": chain_of_thought, "limits": limits}
+        for_model: dict[str, Any] = {
+            "protocol": protocol,
+            "constrain": constrain,
+            "chain_of_thought": chain_of_thought,
+            "retry": retry,
+            "limits": limits,
+        }
         self._model = Model(provider, **for_model)
-        self._inherited = for_model | {"allow_text": allow_text, "temperature": temperature}
-        self._inherited |= {"reasoning_effort": reasoning_effort, "compaction": compaction}
-        self._inherited |= {"context_budget": context_budget}
+        self._fork = partial(
+            DefaultAgent,
+            self._model.provider,
+            allow_text=allow_text,
+            temperature=temperature,
+            reasoning_effort=reasoning_effort,
+            compaction=compaction,
+            context_budget=context_budget,
+            **for_model,
+        )
         sampling = Request((), temperature=temperature, reasoning_effort=reasoning_effort)
         self._transcript = Transcript(self.memory, env, history, conversation_id, name)
         self._preamble = Preamble(env, self._model, allow_text, sampling)
@@ -108,9 +120,8 @@ class DefaultAgent:
 
     def fork(self, environment: Environment) -> DefaultAgent:
         """An agent with this one's provider and settings, a fresh memory and no history."""
-        current = {"system_prompt": self.system_prompt, "max_iterations": self.max_iterations}
-        settings = self._inherited | current
-        return DefaultAgent(self._model.provider, environment=environment, **settings)
+        prompt, limit = self.system_prompt, self.max_iterations
+        return self._fork(environment=environment, system_prompt=prompt, max_iterations=limit)
 
     async def run(self, prompt: str | None = None) -> Result:
         """Run one turn. A failure is raised as a `ForgeError` that carries the `result`.
