@@ -7,10 +7,20 @@ import re
 from attrs import evolve
 
 from forge.protocol.cursor import NAME, SPACE, Cursor, CutOff, Draft, TooDeep, Unreadable
-from forge.protocol.dialects import DIALECTS, JSON, NAME_AS_TAG, PYTHONIC, WRAPPERS, XML, Dialect
+from forge.protocol.dialects import (
+    DIALECTS,
+    JSON,
+    MISTRAL,
+    NAME_AS_TAG,
+    PYTHONIC,
+    WRAPPERS,
+    XML,
+    Dialect,
+)
 from forge.protocol.elements import BOUNDARY, STUMP
 from forge.protocol.objects import NotACall
 from forge.protocol.pythonic import CALL
+from forge.protocol.quoted import INNER_QUOTES
 from forge.protocol.turns import REASONING_END
 
 _BETWEEN = re.compile(r"[\s;,]*+")
@@ -21,6 +31,7 @@ _CLOSER_STUMP = re.compile(r"\s*+(?:<(?:/[\w:｜]*|[|｜][\w▁]*[|｜]?)?)\Z")
 _HEAD_STUMP = re.compile(r"(?:[^\s<]{0,200}+\s*+)(?:<[^<>\n]{0,200}+)?\Z")
 _CALL_LIKE = re.compile(r"[<{]|\[\s*\{")
 _STRUCTURE = re.compile(r"[<{\[(]")
+_SENTENCE = re.compile(r" [a-z]{1,20} [a-z]{1,20}[ .,:]")
 _LAST_OPENER = re.compile(rf"\s*+(?:{WRAPPERS.opener.pattern})\s*+\Z")
 _RECOVERY = re.compile(
     rf"(?P<opens>{WRAPPERS.opener.pattern})|{WRAPPERS.closer.pattern}"
@@ -63,6 +74,8 @@ class Reading:
             self._keep_if_known(body, cut_counts=cursor.truncated and wrapper != "<tools>")
         elif not starts_line and not self.drafts and not self._is_under_way(body):
             self._fault = None
+        if opener:
+            self._drop_if_mentioned(opener.end())
         if fenced and not self._fault:
             cursor.take(_FENCE_END)
         closed = self._end()
@@ -88,14 +101,15 @@ class Reading:
         self._read(dialect, head)
         while dialect is JSON and self.drafts and not self._fault and self._read_another(JSON):
             pass
-        self.is_data = isinstance(self._fault, NotACall) and not self.drafts
-        if self.is_data:
-            self._fault = None
+        if isinstance(self._fault, NotACall) and not self.drafts:
+            # A string whose end was guessed may have run on into a real call.
+            self.is_data, self._fault = INNER_QUOTES not in cursor.repairs, None
         elif not (trusted or (dialect.unmistakable and starts_line)):
             named = head.groupdict().get("name", "").removeprefix("functions.")
             self._keep_if_known(start, named)
             if not (starts_line or self.drafts or self._is_under_way(head.end())):
                 self._fault = None
+        self._drop_if_mentioned(head.end())
         if not trusted:
             cursor.repair("no <tool> wrapper")
         self._end()
@@ -121,21 +135,22 @@ class Reading:
             self.drafts, self._fault = [], None
         self._end()
 
-    def _read_any(self, only: Dialect | None = None) -> bool:
+    def _read_any(self, only: Dialect | None = None) -> re.Match[str] | None:
         for dialect in (only,) if only else DIALECTS:
             if head := self._cursor.sees(dialect.head):
                 self._read(dialect, head)
-                return True
-        return False
+                return head
+        return None
 
     def _read_another(self, only: Dialect | None = None) -> bool:
         """Read a further call in the same wrapper, if there is one."""
         cursor, before, count = self._cursor, self._cursor.at, len(self.drafts)
         cursor.take(_BETWEEN)
-        tag = cursor.sees(NAME_AS_TAG.head)
+        tag = cursor.sees(NAME_AS_TAG.head) or cursor.sees(MISTRAL.head)  # Prose can match these.
         foreign = tag and not cursor.sees(XML.head) and not cursor.catalog.find(tag["name"])
-        if not foreign and not cursor.sees(BOUNDARY) and self._read_any(only):
-            if len(self.drafts) > count or not isinstance(self._fault, NotACall):
+        if not foreign and not cursor.sees(BOUNDARY) and (head := self._read_any(only)):
+            is_prose = isinstance(self._fault, NotACall) or _SENTENCE.match(cursor.text, head.end())
+            if len(self.drafts) > count or not is_prose:
                 return True
             self._fault = None
         cursor.at = before
@@ -164,9 +179,16 @@ class Reading:
         cursor = self._cursor
         names = [named, *(draft.name for draft in self.drafts)]
         if self._fault:
-            names += _NAMED.findall(cursor.text, start, min(cursor.at, start + 500))
+            end = min(cursor.at, start + 500)
+            other = WRAPPERS.opener.search(cursor.text, start + 1, end)
+            names += _NAMED.findall(cursor.text, start, other.start() if other else end)
         if not any(map(cursor.catalog.find, names)) and not (cut_counts and self.open_ended):
             self.drafts, self._fault = [], None
+
+    def _drop_if_mentioned(self, tag_end: int) -> None:
+        """A sentence may begin with a tag too."""
+        if not self.drafts and _SENTENCE.match(self._cursor.text, tag_end):
+            self._fault = None
 
     def _is_under_way(self, body: int) -> bool:
         """Whether a faulty call in mid-sentence got far enough to be more than a mention."""

@@ -1,4 +1,4 @@
-"""Giving arguments the types that their schema asks for. What does not fit is left to validation."""
+"""Giving arguments the types that their schema asks for. Validation reports what does not fit."""
 
 from __future__ import annotations
 

@@ -89,7 +89,7 @@ HARMONY = Dialect(
     alone=r"(?:assistant ?)?(?:commentary|analysis) to=|to=functions\.",
 )
 
-# <｜tool▁call▁begin｜>f<｜tool▁sep｜>{}; V3 has function<｜tool▁sep｜>f and a fence.
+# <|tool▁call▁begin|>f<|tool▁sep|>{}, in wide bars; V3 has function<|tool▁sep|>f and a fence.
 _SEPARATOR = "<[｜|]tool▁sep[｜|]>"
 DEEPSEEK = Dialect(
     "DeepSeek",
@@ -110,7 +110,7 @@ KIMI = Dialect(
 # <|tool_call>call:f{a:<|"|>text<|"|>}<tool_call|>
 GEMMA = Dialect(
     "Gemma",
-    rf"call:{_TOOL}",
+    rf"call:{_TOOL}(?=[ ]?[{{<]|\Z)",
     opens=r"<\|tool_call>|<start_function_call>",
     closes=r"<tool_call\|>|<end_function_call>",
     alone=r"call:",

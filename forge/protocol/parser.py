@@ -31,15 +31,16 @@ class ReplyParser:
         self._stream = Stream(Scanner(catalog, limits, bare=bare, live=True), bare)
         self._parts: list[str] = []
         self._size = 0
-
-    @property
-    def settled(self) -> bool:
-        return self._size > self._limits.max_bytes or self._stream.settled
+        self.settled = False
 
     def feed(self, text: str) -> Iterable[Chunk]:
         """Take more of the reply; give the text and reasoning that are now safe to show."""
         self._keep(text)
-        return () if self.settled else self._stream.feed(text)
+        if self.settled:
+            return ()
+        shown = self._stream.feed(text)
+        self.settled = self._stream.settled
+        return shown
 
     def finish(self, finish_reason: str = "stop") -> Reply:
         if self._size > self._limits.max_bytes:
@@ -66,6 +67,8 @@ class ReplyParser:
         self._size += len(text) if text.isascii() else len(text.encode(errors="replace"))
         if self._size <= self._limits.max_bytes:
             self._parts.append(text)
+        else:
+            self.settled = True
 
     def _tidy(self, text: str) -> str:
         return encodable(restore(without_loop(text).strip() if self._stream.looping else text))

@@ -8,6 +8,7 @@ import re
 from forge.protocol.cursor import Cursor, CutOff, Unreadable
 
 QUOTE = re.compile(r"""(?P<raw>r?)(?P<mark>"{3}|'{3}|["'])|(?P<token><\|"\|>|<escape>|“)""")
+INNER_QUOTES = "unescaped quotes in a string"
 
 _BODY = {
     '"': re.compile(r'[^"\\]*+(?:\\.[^"\\]*+)*+', re.DOTALL),
@@ -23,7 +24,7 @@ _FOLLOWS = {
     "]": re.compile(r"""\s*+(?:,\s*+(?:[-"'\[\]{(\d/#<]|true|false|null|True|False|None)|\Z)"""),
     ")": re.compile(r"""\s*+(?:,\s*+(?:\w{1,200}+\s*+=|[-"'\[{()\d#]|True|False|None)|\Z)"""),
 }
-_CLOSES = re.compile(r"(?:\s*+[}\])]){1,64}+(?:\s*+(?:[,;<`\[{]|\Z)|\s)")
+_CLOSES = re.compile(r"(?:\s*+[}\])]){1,64}+(?:\s*+(?:[,;<`\[{]|\Z)|[.:!?]?(?:\s|\Z))")
 _CALL_ENDS = re.compile(r"(?:\s*+[}\])]){1,64}+\s*+(?:</(?:tool|function)\w*>|\Z)")
 _JOINED = re.compile(r"""\s*+\+\s*+["']|\s\+\s\w|\.(?:format|join)\(""")
 _NEXT = re.compile(r"""\s++["']\w""")
@@ -81,7 +82,7 @@ def _closing_quote(cursor: Cursor, at: int, mark: str, closer: str) -> int:
             if inner % 2 and mark == '"' and not _is_closed(cursor, at):
                 break  # The cut fell inside the string, just after something like {"a": "b"}.
             if inner:
-                cursor.repair("unescaped quotes in a string")
+                cursor.repair(INNER_QUOTES)
             return end
         elif not inner and (_JOINED.match(text, at) or (closer != "}" and _NEXT.match(text, at))):
             return end  # An expression or a missing comma, which the caller will refuse.

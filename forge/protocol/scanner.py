@@ -187,7 +187,8 @@ class Scanner:
 
     def _may_go_on(self, reading: Reading) -> bool:
         rest = SPACE.match(self._cursor.text, self._cursor.at)
-        return bool(reading.drafts and rest and rest.end() == len(self._cursor.text))
+        at_end = rest is not None and rest.end() == len(self._cursor.text)
+        return at_end and bool(reading.drafts or reading.is_data)
 
     def _is_sketch(self, reading: Reading) -> bool:
         """Whether an unfinished call is an example: its fence closes, and only prose follows."""

@@ -16,30 +16,31 @@ _MAY_END_CALL = re.compile(f"{MADE_UP}|{WRAPPERS.closer.pattern}")
 _LONGEST_TOKEN = 32
 _ALWAYS_RESCANNED = 200
 _LOOP_CHECK_EVERY = 100
+_LONG_CALL, _STRIDE = 4096, 64
 
 
 class Stream:
     """Undecided text is scanned again only as often as keeps the total work linear."""
 
     def __init__(self, scanner: Scanner, bare: bool) -> None:
-        self.looping = False
+        self.looping = self.settled = False
         self._scanner = scanner
         self._bare = BareText() if bare else None
         self._pending: list[str] = []
         self._size = self._due = 0
+        self._looked = self._next_look = 0
         self._tail = ""
         self._call_ending = False
         self._credit = 16_384
         self._recent = ""
         self._unchecked = 0
 
-    @property
-    def settled(self) -> bool:
-        return self.looping or self._scanner.transcript.over
-
     def feed(self, text: str) -> list[Chunk]:
         self._pending.append(text)
         self._size += len(text)
+        if self._size < self._next_look:
+            return []
+        text = "".join(self._pending[self._looked :])
         self._credit += len(text)
         shown = []
         if self._bare and not self._bare.done and (said := self._bare.feed(text)):
@@ -48,7 +49,12 @@ class Stream:
             self._pending.clear()
         elif self._size >= self._due or (self._scanner.in_call and self._call_may_be_over(text)):
             shown += self._scan()
-        return [self._watch(chunk) for chunk in shown] if shown else shown
+        shown = [self._watch(chunk) for chunk in shown]
+        self.settled = self.looping or self._scanner.transcript.over
+        # In a long call there is nothing to show, so most chunks need only be kept.
+        is_long = self._scanner.in_call and self._size > _LONG_CALL
+        self._looked, self._next_look = len(self._pending), self._size + _STRIDE if is_long else 0
+        return shown
 
     def _call_may_be_over(self, text: str) -> bool:
         recent = self._tail + text

@@ -4,6 +4,10 @@ import json
 
 import llguidance
 
+from forge.protocol.grammar.patterns import Chars, Choice, Repeat, Rule, Series
+
+_LETTERS = "abc xyz019.,:\n\"'&{}[]`"
+
 
 class _Bytes:
     tokens = (*(bytes([value]) for value in range(256)), b"\xff<end>")
@@ -28,3 +32,20 @@ class Engine:
     def admits(self, text):
         matcher, tokens = self._start.deep_copy(), list(text.encode())
         return matcher.try_consume_tokens(tokens) == len(tokens) and matcher.is_accepting()
+
+
+def sample(pattern, random):
+    """A text that the pattern admits, as a model that chose at random would write it."""
+    match pattern:
+        case Chars(members, negated):
+            return random.choice([c for c in _LETTERS if c not in members] if negated else members)
+        case Series(parts):
+            return "".join(sample(part, random) for part in parts)
+        case Choice(parts):
+            return sample(random.choice(parts), random)
+        case Repeat(part, least, most):
+            times = least + random.choice([0, 0, 1, 1, 2])
+            return "".join(sample(part, random) for _ in range(min(times, most or times)))
+        case Rule(_, body):
+            return sample(body, random)
+    return pattern

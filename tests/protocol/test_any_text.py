@@ -11,7 +11,9 @@ from tests.protocol.invariants import check_reply, check_value
 from tests.protocol.reading import CASES, FRAGMENTS, calls_of, read, stream, texts
 
 # Replies on which the fuzzer or a property once failed.
-FOUND = []
+FOUND = [
+    '{"d":""}>\nObservation:name>shell',
+]
 CALL = "<tool><tool_name>list_tasks</tool_name><arguments></arguments></tool>"
 completions = st.sampled_from([case["completion"] for case in CASES])
 

@@ -1,3 +1,5 @@
+import random
+import re
 from functools import cache
 
 import pytest
@@ -7,9 +9,11 @@ from hypothesis import strategies as st
 from forge.messages import ToolCall, ToolSpec
 from forge.protocol import parse_reply
 from forge.protocol.constraint import compile_constraint
+from forge.protocol.grammar.reply import reply_pattern
+from forge.protocol.loosening import loosen
 from forge.protocol.render import render_reply
 from forge.protocol.style import Style
-from tests.protocol.grammar_engine import Engine
+from tests.protocol.grammar_engine import Engine, sample
 
 
 def record(required=(), **properties):
@@ -109,6 +113,27 @@ def test_whatever_is_rendered_is_admitted(calls):
         if style.bare and "\x7f" in text:
             continue  # llguidance's own reading of JSON Schema wants this character escaped.
         assert engine(style).admits(text), (style, text)
+
+
+@each([XML, JSON])
+def test_whatever_is_admitted_is_read_as_valid_calls(style):
+    tools = TOOLS
+    if style is XML:  # The tags of an open object cannot be paired.
+        closed = {k: v for k, v in TOOLS[4].parameters["properties"].items() if k != "counts"}
+        tools = [TOOLS[0], *TOOLS[2:4], ToolSpec("draw", "", record(["size"], **closed))]
+    pattern = reply_pattern({tool.name: loosen(tool.parameters) for tool in tools}, style, False)
+    for seed in range(100):
+        text = sample(pattern, random.Random(seed))
+        reply = parse_reply(text, tools)
+        assert engine(style).admits(text) and reply.attempts, text
+        # Only a number's size is left to validation.
+        assert all(re.search(r'maximum|not "-?[\d.]+[eE]', error) for error in reply.errors), text
+
+
+@each(GRAMMARS[2:])
+def test_gbnf_has_no_escape_that_engines_read_differently(style):
+    grammar = compile_constraint(TOOLS, style, allow_text=False)
+    assert "\\x" in grammar and not re.search(r"\\x[0-9a-fA-F]{3}", grammar)
 
 
 @each([*GRAMMARS, BARE])

@@ -183,6 +183,24 @@ def test_a_faulty_call_is_explained(text, name, error):
     assert error in attempt.error
 
 
+@pytest.mark.parametrize("call", [XML, OBJECT, '[TOOL_CALLS]shell{"command": "ls"}'])
+@pytest.mark.parametrize(
+    "prose",
+    [
+        'Got {"city": "Graz"}.',
+        "<tool> is the tag.",
+        "<read_file> reads files.",
+        "<function=shell> is how Qwen starts.",
+        "<plan>Look.</plan>",
+        "I call:shell now.",
+    ],
+)
+def test_prose_beside_a_call_changes_nothing(prose, call):
+    for text in (f"{prose}\n{call}", f"{call}\n{prose}"):
+        reply = both_ways(text)
+        assert (calls_of(reply), reply.errors, reply.text) == (LS, [], prose)
+
+
 def test_a_faulty_call_does_not_take_its_neighbours_with_it():
     reply = both_ways(f"{XML}\n<tool>{{oops}}</tool>\n{xml('list_tasks', '')}")
     assert [attempt.name for attempt in reply.attempts] == ["shell", "", "list_tasks"]

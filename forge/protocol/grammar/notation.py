@@ -1,11 +1,13 @@
 """A grammar as text: GBNF for llama.cpp and vLLM, Lark for llguidance."""
 
+import re
 from collections.abc import Callable
 from itertools import groupby
 
 from forge.protocol.grammar.patterns import Chars, Choice, Pattern, Repeat, Rule, Series
 
 _ESCAPES = {"\n": r"\n", "\t": r"\t", "\r": r"\r", "\\": r"\\", '"': r"\""}
+_DIGITS_AFTER_ESCAPE = re.compile(r"(?<=\\x..)[0-9a-fA-F]+")
 _REPEATS = {(0, 1): "?", (0, None): "*", (1, None): "+"}
 
 
@@ -68,11 +70,15 @@ def _ranges(members: str) -> str:
     runs = (
         [code for _, code in run] for _, run in groupby(enumerate(codes), lambda p: p[1] - p[0])
     )
-    return "".join(
+    written = "".join(
         f"{_in_class(run[0])}-{_in_class(run[-1])}"
         if len(run) > 2
         else "".join(map(_in_class, run))
         for run in runs
+    )
+    # XGrammar, in vLLM, reads an escape on through any hex digits that follow it.
+    return _DIGITS_AFTER_ESCAPE.sub(
+        lambda digits: "".join(f"\\x{ord(digit):02x}" for digit in digits[0]), written
     )
 
 
