@@ -6,6 +6,7 @@ import os
 import sys
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -61,6 +62,7 @@ class LocalProvider:
         self._progress = progress or _to_stderr
         self._runner: Runner | None = None
         self._loading = threading.Lock()
+        self._queueing = threading.Lock()
 
     async def describe(self) -> ModelInfo:
         longest = (await self._engine()).max_sequence_length() or DEFAULT_WINDOW
@@ -78,8 +80,9 @@ class LocalProvider:
         runner = await self._engine()
         asked = self._encode(request)
         pieces: Iterator[Any] = iter(())
+        left = threading.Event()
         try:
-            pieces = await in_thread(runner.send_chat_completion_request, asked)
+            pieces = await in_thread(self._begin, runner, asked, left)
             while piece := await in_thread(lambda: next(pieces, None)):
                 chunk = _decode(piece)
                 yield chunk
@@ -91,6 +94,7 @@ class LocalProvider:
             # The engine generates until this is dropped. A traceback would keep it, here or as an
             # argument of `in_thread`.
             pieces = iter(())
+            left.set()
         raise ProviderError(f"{self.model} stopped before the end of its reply.", retryable=True)
 
     async def aclose(self) -> None:
@@ -108,6 +112,18 @@ class LocalProvider:
                 self._progress(f"Loading {self.model}")
                 self._runner = _start_engine(weights, self._seed)
             return self._runner
+
+    def _begin(
+        self, runner: Runner, asked: ChatCompletionRequest, left: threading.Event
+    ) -> Iterator[Any]:
+        """Lets one request at a time wait in the engine, until its reply has begun.
+
+        The engine starts all that wait as one batch, whatever `max_seqs` says, and on a processor
+        a batch of prompts fails.
+        """
+        with self._queueing:
+            pieces: Any = iter(()) if left.is_set() else runner.send_chat_completion_request(asked)
+            return chain([next(pieces, None)], pieces)
 
     def _encode(self, request: Request) -> ChatCompletionRequest:
         from mistralrs import ChatCompletionRequest
@@ -170,7 +186,6 @@ def _start_engine(weights: Path, seed: int | None) -> Runner:
         which = Which.Plain(model_id=str(weights), from_uqff=shards)
         advice = "Delete that folder to have it made again."
     try:
-        # Requests take turns: on a processor the engine fails on a batch ("not contiguous").
         return Runner(
             which=which, max_seqs=1, prefix_cache_n=_PREFIXES_KEPT, token_source="none", seed=seed
         )

@@ -94,8 +94,8 @@ def test_threads_and_loops_share_one_engine(local):
     said = []
     provider = local.provider(progress=said.append)
     with ThreadPoolExecutor() as pool:
-        replies = list(pool.map(lambda _: asyncio.run(chunks_of(provider)), range(2)))
-    assert [reply[-1].usage.output_tokens for reply in replies] == [3, 3]
+        replies = list(pool.map(lambda _: asyncio.run(chunks_of(provider)), range(3)))
+    assert [reply[-1].usage.output_tokens for reply in replies] == [3, 3, 3]
     assert said == [f"Loading {HUB_ID}"]
 
 

@@ -101,6 +101,7 @@ async def test_a_cache_that_cannot_be_written_is_explained(tmp_path, forge_home)
         await LocalProvider(folder_of_size(tmp_path, 10)).describe()
 
 
+@pytest.mark.slow
 async def test_a_broken_gguf_gives_one_line(tmp_path, capfd):
     (tmp_path / "cut.gguf").write_bytes(b"GGUF\x03\x00")
     with pytest.raises(ProviderError, match=r"\ACannot load .*cut\.gguf.*\Z"):

@@ -27,7 +27,7 @@ async def test_a_cancel_at_any_moment_leaves_the_provider_usable(serve):
 def test_a_certificate_is_checked(serve, tmp_path):
     """It takes a process, since the trusted certificates are read once."""
     key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
-    kind = "-x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2".split()
+    kind = ["-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-days", "2"]
     names = ["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"]
     files = ["-keyout", key, "-out", certificate]
     subprocess.run([program("openssl"), "req", *kind, *names, *files], check=True)

@@ -9,6 +9,7 @@ import shutil
 import signal
 import sys
 from pathlib import Path
+from typing import Any
 
 
 def download(repository: str, *files: str) -> None:
@@ -23,7 +24,7 @@ def quantise(source: str, target: str) -> None:
 
     # Left to choose, the engine widens the weights to 32 bits first, at half again the memory.
     output = str(Path(target, "model.uqff"))
-    model = Which.Plain(model_id=source, write_uqff=output, dtype=ModelDType.BF16)
+    model: Any = Which.Plain(model_id=source, write_uqff=output, dtype=ModelDType.BF16)
     Runner(which=model, in_situ_quant="Q4K", token_source="none")
     for template in Path(source).glob("chat_template.*"):
         shutil.copyfile(template, Path(target, template.name))
@@ -32,6 +33,7 @@ def quantise(source: str, target: str) -> None:
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's handler would wait for the engine.
     try:
-        {"download": download, "quantise": quantise}[sys.argv[1]](*sys.argv[2:])
+        job: Any = {"download": download, "quantise": quantise}[sys.argv[1]]
+        job(*sys.argv[2:])
     except Exception as error:
         sys.exit(" ".join(str(error).split()) or type(error).__name__)
