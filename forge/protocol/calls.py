@@ -130,7 +130,7 @@ class Reading:
             meant = self.open_ended or _KEYWORD_CALL.match(cursor.text, first.end())
             whole = meant and (self.open_ended or cursor.text.rstrip("`\n ").endswith((")", "]")))
         else:
-            whole = cursor.sees(_FENCE_END if fenced else _WHOLE) or cursor.sees(_WHOLE)
+            whole = bool((fenced and cursor.sees(_FENCE_END)) or cursor.sees(_WHOLE))
         if not whole or not (any(map(cursor.catalog.find, names)) or (fenced and self.drafts)):
             self.drafts, self._fault = [], None
         self._end()
