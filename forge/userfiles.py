@@ -7,6 +7,7 @@ import difflib
 import io
 import json
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -142,6 +143,9 @@ class Entry:
 
 def parse_yaml(text: str, source: str, *, first_line: int = 1) -> Entry:
     """`first_line` is where the text starts in its file, as front matter does on line 2."""
+    # Text that is copied from a web page or a chat brings its fence and its no-break spaces.
+    text = re.sub(r"(?s)\A(\s*)```\w* *(\n.*\n)```\s*\Z", r"\1\2", text)
+    text = re.sub(r"(?m)^[ \xa0-]*([\w.-]+:[ \xa0]+)?", lambda m: m[0].replace("\xa0", " "), text)
     text = "\n" * (first_line - 1) + text
     try:
         loader = _Loader(text)

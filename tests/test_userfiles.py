@@ -28,6 +28,12 @@ def test_a_file_reads_the_same_however_it_was_saved(path, encoding, newline):
     assert read_text(path) == TEXT
 
 
+def test_yaml_that_was_copied_from_a_page_reads_like_clean_yaml():
+    copied = parse_yaml("```yaml\na:\n\xa0\xa0b:\xa0x\xa0y\n```\n", "f")
+    assert copied.value == {"a": {"b": "x\xa0y"}}
+    assert copied.fields()["a"].line == 2
+
+
 def test_a_legacy_byte_far_into_the_file_is_noticed():
     assert decode(b"a" * 200_000 + b"\xe9", "input").endswith("aé")
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
@@ -14,9 +13,9 @@ from forge.agentfiles.checking import check_syntax
 from forge.agentfiles.definition import DEFAULT_MAX_TURNS, AgentFile
 from forge.agentfiles.equipment import Equipment, Host
 from forge.agentfiles.lookup import read_agent
-from forge.agentfiles.performance import Performance
+from forge.agentfiles.performance import Performance, needs_prompt
 from forge.agentfiles.record import Record
-from forge.agentfiles.toolset import CATEGORIES, CODING, Toolset
+from forge.agentfiles.toolset import CATEGORIES, CODING, Toolset, spawn_name
 from forge.environment import Approval, Environment, TaskList
 from forge.environment.subagent import Subagent
 from forge.errors import ConfigError, require_text
@@ -120,9 +119,8 @@ class FileAgent:
     def as_tool(self, parent: str = "") -> Tool:
         """The tool `spawn_NAME`, for the agent named `parent`. Each call starts afresh."""
         self._parent = parent
-        name = f"spawn_{re.sub(r'[^A-Za-z0-9_]', '_', self.file.name)}"[:64]
         description = self.file.description or f"Give one task to the agent {self.file.name}."
-        return Subagent(name, description, self, self.environment)
+        return Subagent(spawn_name(self.file), description, self, self.environment)
 
     def fork(self, environment: Environment) -> FileAgent:
         """An agent of this file and these settings, with a fresh memory and no history."""
@@ -182,7 +180,7 @@ class FileAgent:
         await self.aclose()
 
     async def _start(self, prompt: str | None, *, queued: bool = False) -> Turn:
-        if prompt is not None:
+        if prompt is not None and (prompt != "" or needs_prompt(self.file)):
             require_text("The prompt", prompt)
         work = partial(self._work, prompt)
         return await self._slot.start(work, lambda _: None, lambda _: None, queued=queued)

@@ -75,11 +75,11 @@ class Equipment:
             if name in present and name not in chosen:
                 self._tools[name] = present[name]
                 self.environment.unregister_tool(name)
-        for tool in (
-            *(t for t in tools if t.name in chosen and t.name not in present),
-            *from_servers,
-        ):
-            self.environment.register_tool(tool)
+        for tool in tools:
+            if tool.name in chosen and tool.name not in present:
+                self.environment.register_tool(tool)
+        for tool in from_servers:  # A subagent's environment may have them from its original.
+            self.environment.register_tool(tool, replace=True)
 
     async def call(self, name: str, arguments: dict[str, Any], emit: Emit | None) -> ToolResult:
         """Run a tool under the environment's policies, even one that the model is not offered."""

@@ -45,7 +45,11 @@ def known_agents(folder: Path = Path()) -> dict[str, Path]:
     return {stem: path for stem in sorted(stems) if (path := next(_named(stem, folder), None))}
 
 
-def is_path(agent: str) -> bool:
+def is_known(name: str) -> bool:
+    return not _is_path(name) and any(_named(name, Path()))
+
+
+def _is_path(agent: str) -> bool:
     return agent.lower().endswith(".md") or "/" in agent or os.sep in agent
 
 
@@ -58,11 +62,11 @@ def _named(name: str, project: Path) -> Iterator[Path]:
     for place in _places(project):
         path = place / f"{name}.md"
         # The project's own folder holds other Markdown too, such as a README.
-        if os.path.isfile(path) and (place != project or _looks_like_an_agent(path)):
+        if os.path.isfile(path) and (place != project or looks_like_an_agent(path)):
             yield path
 
 
-def _looks_like_an_agent(path: Path) -> bool:
+def looks_like_an_agent(path: Path) -> bool:
     try:
         text = read_text(path)
     except ConfigError:
@@ -73,7 +77,7 @@ def _looks_like_an_agent(path: Path) -> bool:
 def _find(agent: str, project: Path, beside: Path, asker: Path | None = None) -> Path:
     """A file that extends its own name means the next one of that name, if there is any."""
     name = agent.removeprefix("+")
-    if is_path(name):
+    if _is_path(name):
         return beside / os.path.expanduser(name)
     found = [*_named(name, project)]
     if asker and os.path.isfile(sibling := beside / f"{name}.md"):

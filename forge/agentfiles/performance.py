@@ -144,6 +144,11 @@ def _unseen(context: list[str], agent: DefaultAgent) -> list[str]:
     return [block for block in context if not any(block in text for text in said)]
 
 
+def needs_prompt(file: AgentFile) -> bool:
+    """A body that never mentions the prompt is a whole task by itself."""
+    return _uses_prompt(file) or not file.body.written.strip()
+
+
 def _uses_prompt(file: AgentFile) -> bool:
     templates = (file.body.template, *(step.template for step in file.body.steps))
     return any("user_prompt" in names_in(template) for template in templates)

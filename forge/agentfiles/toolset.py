@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
@@ -75,6 +76,10 @@ class Toolset:
     def _matching(self, pattern: str, names: Iterable[str]) -> list[str]:
         members = self.coding if pattern == CODING.text else CATEGORIES.get(pattern, ())
         return [name for name in names if name in members or fnmatchcase(name, pattern)]
+
+
+def spawn_name(file: AgentFile) -> str:
+    return f"spawn_{re.sub(r'[^A-Za-z0-9_]', '_', file.name)}"[:64]
 
 
 def servers_of(

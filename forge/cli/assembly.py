@@ -1,4 +1,4 @@
-"""Flags and settings in, a ready agent out. Every command that runs an agent builds it here."""
+"""Flags, settings and agent files in, a ready agent out. Every command builds its agent here."""
 
 from __future__ import annotations
 
@@ -6,29 +6,24 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Annotated, Any
 
-from attrs import Factory, define, frozen
+from attrs import Factory, define, evolve, field, frozen
 from typer import Option
 
-from forge.agent import DefaultAgent
+from forge.agentfiles import AgentFile, FileAgent
+from forge.agentfiles.checking import check_syntax
+from forge.agentfiles.toolset import STANDARD, Toolset, servers_of, spawn_name
 from forge.cli.budgets import BudgetFlags
 from forge.cli.config import Config
 from forge.cli.mcp_servers import known_servers
-from forge.cli.models import ModelChoice, ModelFlags, close_provider
+from forge.cli.models import ModelFlags, close_provider, prefix_of
 from forge.cli.permissions import PermissionFlags, Permissions
 from forge.cli.questions import Person
-from forge.cli.toolset import ToolFlags, built_in_tools
-from forge.cli.wording import notice
-from forge.environment import Budget, Environment
+from forge.cli.ready import ReadyModel
+from forge.cli.shelf import user_attachments, user_tools
+from forge.cli.team import Team
+from forge.cli.toolset import ToolFlags, asker
 from forge.errors import ForgeError
-from forge.mcp import McpServer
-from forge.messages import ModelInfo
-from forge.providers import Provider
-from forge.providers.model import Model
-from forge.providers.profiles import profile_for
-from forge.tools import project_instructions
-from forge.workspace import Workspace, open_workspace
-
-_MOST_INSTRUCTION_CHARACTERS = 32_000
+from forge.workspace import open_workspace
 
 
 @frozen(kw_only=True)
@@ -36,101 +31,126 @@ class AgentFlags:
     model: ModelFlags = Factory(ModelFlags)
     tools: ToolFlags = Factory(ToolFlags)
     permissions: PermissionFlags = Factory(PermissionFlags)
+    attach: Annotated[
+        list[str] | None,
+        Option("--attach", "-f", metavar="NAME", help="A stored attachment, a file or a URL."),
+    ] = None
     max_iterations: Annotated[
-        int | None, Option(min=1, metavar="N", help="Model calls for one task. Default: 200.")
+        int | None,
+        Option(min=1, metavar="N", help="Model calls for one task. Default: the agent's, or 200."),
     ] = None
     budgets: BudgetFlags = Factory(BudgetFlags)
 
 
-@frozen
-class ReadyModel:
-    """A model that has been reached, or loaded, and has said what it is."""
-
-    flags: ModelFlags
-    choice: ModelChoice
-    provider: Provider
-    info: ModelInfo
-
-    @classmethod
-    async def reach(cls, flags: ModelFlags, config: Config, person: Person) -> ReadyModel:
-        choice = flags.choose(config)
-        provider = choice.provider()
-        try:
-            info = await Model(provider).describe(lambda event: person.tell(notice(event) or ""))
-        except BaseException:
-            await close_provider(provider)
-            raise
-        return cls(flags, choice, provider, info)
-
-
 @define
 class Assembly:
-    """What the agents of one command share. Get it from `assemble`."""
+    """What the agents of one command share. Get it from `assemble`.
+
+    `shared` holds the arguments that every `FileAgent` gets.
+    """
 
     flags: AgentFlags
     config: Config
     person: Person
-    model: ReadyModel
-    workspace: Workspace
-    servers: list[McpServer]
+    team: Team
     permissions: Permissions
-    budget: Budget | None
+    shared: dict[str, Any]
+    model: ReadyModel
+    _other_models: dict[str, ReadyModel] = field(factory=dict)
 
-    async def agent(self, **options: Any) -> DefaultAgent:
-        """A new agent, for the caller to close. `options` are `DefaultAgent`'s, and win."""
-        choice = self.model.choice
-        settings: dict[str, Any] = {
-            "name": "default",
-            "max_iterations": self.flags.max_iterations or 200,
-            "protocol": choice.protocol,
-            "constrain": choice.constrain,
-            "environment": options.get("environment") or await self.environment(),
-        }
-        return DefaultAgent(self.model.provider, **settings | options)
+    async def agent(self, **options: Any) -> FileAgent:
+        """A new agent, for the caller to close. `options` are `FileAgent`'s, and win."""
+        lead, *others = self.team
+        spawned = [self._build(file, self._other_models.get(file.name)) for file in others]
+        tools = [each.as_tool(lead.name) for each in spawned]
+        agent = self._build(lead, None, tools=tools, attach=self.flags.attach or (), **options)
+        try:
+            for each in (agent, *spawned):
+                await each.prepare()
+            present = [tool for each in (agent, *spawned) for tool in each.get_tools()]
+            # Among several agents, a server's tool may bear the name of another's built-in one.
+            self.permissions.adopt(present, untrusted=STANDARD if others else ())
+        except BaseException:
+            await agent.aclose()
+            raise
+        return agent
 
-    async def environment(self) -> Environment:
-        """The tools and instructions that suit the model, under the user's policies."""
-        profile = profile_for(self.model.info)
-        project = await project_instructions(
-            self.workspace,
-            extra_names=profile.instruction_file or (),
-            # About an eighth of the window.
-            budget=min(profile.context_window // 2 + 1, _MOST_INSTRUCTION_CHARACTERS),
-        )
-        offered = built_in_tools(profile, self.workspace, self.person)
-        built_in = self.flags.tools.pick(offered, profile)
-        environment = Environment(
-            [*built_in, *(tool for server in self.servers for tool in server.tools)],
-            instructions=[profile.instructions, project],
-            approval=self.permissions.approval,
-            budget=self.budget,
-        )
-        self.permissions.adopt([*offered, *environment.get_tools()])
-        return environment
+    async def reach_other_models(self) -> None:
+        """A subagent may name a model of its own, unless a flag or the variable sets all."""
+        flags, own = self.flags.model, self.model.choice.name
+        for file in self.team[1:]:
+            name = evolve(flags, base_url=None).choose(self.config, file.model or own).name
+            if name != own:
+                same = (m for m in self._other_models.values() if m.choice.name == name)
+                # What the flags say of a server is not said of another provider's.
+                fitting = flags if prefix_of(name) == prefix_of(own) else ModelFlags()
+                choice = evolve(fitting, model=name).choose(self.config)
+                ready = next(same, None) or await ReadyModel.reach(choice, self.person)
+                self._other_models[file.name] = ready
 
     async def switch_model(self, name: str) -> None:
         """Later agents get this model. If it cannot be reached, the old one stays."""
         old = self.model
-        flags = old.flags.switched(old.choice.name, name, self.config)
-        self.model = await ReadyModel.reach(flags, self.config, self.person)
+        flags = self.flags.model.switched(old.choice.name, name, self.config)
+        self.model = await ReadyModel.reach(flags.choose(self.config), self.person)
+        self.flags = evolve(self.flags, model=flags)
         await close_provider(old.provider)
+
+    async def close_models(self) -> None:
+        for model in (self.model, *self._other_models.values()):
+            await close_provider(model.provider)
+
+    def _build(self, file: AgentFile, model: ReadyModel | None, **options: Any) -> FileAgent:
+        model = model or self.model
+        settings: dict[str, Any] = {
+            "protocol": model.choice.protocol,
+            "constrain": model.choice.constrain,
+            "max_iterations": self.flags.max_iterations,
+            "temperature": self.flags.model.temperature,
+            "reasoning_effort": self.flags.model.reasoning_effort,
+        }
+        return FileAgent(file, model.provider, **self.shared | settings | options)
 
 
 @asynccontextmanager
-async def assemble(flags: AgentFlags, config: Config, person: Person) -> AsyncIterator[Assembly]:
-    """Open the workspace, the MCP servers and the model. The slowest comes last."""
-    permissions, budget = Permissions(flags.permissions, config, person), flags.budgets.budget()
-    wanted = known_servers(flags.tools.mcp_config or (), stored=flags.tools.mcp)
+async def assemble(
+    flags: AgentFlags, config: Config, person: Person, team: Team, *, offline: bool = False
+) -> AsyncIterator[Assembly]:
+    """Open the workspace, the MCP servers and, unless `offline`, the model, which is slowest."""
+    custom, choice = user_tools(), flags.model.choose(config, team[0].model)
+    team = [flags.tools.applied_to(file, custom) for file in team]
+    for file in team:  # A slip in a file is told before the wait for a model.
+        check_syntax(file)
+        Toolset(file, [*custom, *map(spawn_name, team[1:])]).chosen()
+    of_files = [tool.name for file in team for tool in file.custom_tools]
+    permissions = Permissions(flags.permissions, config, person, [*custom], of_files)
+    known = known_servers(flags.tools.mcp_config or (), stored=flags.tools.mcp)
+    wanted = dict.fromkeys(server for file in team for server, _ in servers_of(file, known))
     workspace = open_workspace(flags.tools.workspace, allow_env=flags.tools.allow_env or ())
+    shared: dict[str, Any] = {
+        "workspace": workspace,
+        "approval": permissions.approval,
+        "budget": flags.budgets.budget(),
+        "ask": asker(person),
+        "optional_tools": [tool.in_workspace(workspace) for tool in custom.values()],
+        "named_attachments": user_attachments(),
+        "mcp_servers": [],
+    }
     async with AsyncExitStack() as stack:
         await stack.enter_async_context(workspace)
-        servers = []
-        for server in wanted.values():
+        for server in wanted:
             try:
-                servers.append(await stack.enter_async_context(server))
+                shared["mcp_servers"].append(await stack.enter_async_context(server))
             except ForgeError as error:  # One broken server must not block every task.
+                if any(name.text == server.name for file in team for name in file.mcp_servers):
+                    raise
                 person.tell(f"Going on without MCP server {server.name!r}. {error}")
-        model = await ReadyModel.reach(flags.model, config, person)
-        assembly = Assembly(flags, config, person, model, workspace, servers, permissions, budget)
-        stack.push_async_callback(lambda: close_provider(assembly.model.provider))
+        if offline:
+            model = ReadyModel.imagine(choice, [step.name for step in team[0].body.steps])
+        else:
+            model = await ReadyModel.reach(choice, person)
+        assembly = Assembly(flags, config, person, team, permissions, shared, model)
+        stack.push_async_callback(assembly.close_models)
+        if not offline:
+            await assembly.reach_other_models()
         yield assembly

@@ -1,18 +1,16 @@
 """The command line's stored conversations."""
 
-from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
 from attrs import frozen
 from typer import Option
 
+from forge.agentfiles import AgentFile
 from forge.cli.config import Config
 from forge.errors import ConfigError
 from forge.home import data_dir
 from forge.memory import History, StoredConversation
-from forge.messages import LOOP_BREAKING, Message, ToolCall
-from forge.tools.tool import as_text
 
 
 @frozen
@@ -22,8 +20,13 @@ class Storage:
     path: Path | None = None
     continued: StoredConversation | None = None
 
+    def for_agent(self, file: AgentFile) -> "Storage":
+        if file.disable_history and self.continued:
+            raise ConfigError(f"{file.name} sets disable_history. Go on with another agent.")
+        return Storage() if file.disable_history else self
+
     def options(self) -> dict[str, Any]:
-        """The arguments for `DefaultAgent`."""
+        """The arguments for an agent."""
         return {"history": self.path, "conversation_id": self.continued and self.continued.info.id}
 
 
@@ -74,19 +77,3 @@ def find_conversation(history: History, start: str | None) -> str:
         return start if start in ids else ids[0]
     fault = f"{len(ids)} conversations' ids start with" if ids else "No conversation has the id"
     raise ConfigError(f"{fault} {start!r}. See the ids with: forge history list")
-
-
-def as_seen(messages: Iterable[Message]) -> Iterator[Message | ToolCall]:
-    """A conversation as its user saw it: no notes, and each answer as the assistant's words."""
-    finishing = set()
-    for message in messages:
-        shown = not (message.role == "system" or message.is_note or message.call_id in finishing)
-        if shown and (message.content.strip() or message.role == "tool"):
-            yield message
-        for call in message.calls:
-            if call.name in LOOP_BREAKING:
-                finishing.add(call.id)
-                words = (value for key, value in call.arguments.items() if key != "suggestions")
-                yield Message("assistant", as_text(next(words, "")))
-            else:
-                yield call

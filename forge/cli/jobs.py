@@ -6,6 +6,7 @@ The batch says what to do. The worker says where, with which permissions, and wh
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from typing import Any
 
 from attrs import asdict, evolve, fields_dict, frozen
@@ -28,7 +29,7 @@ _SELF_HOSTED = ("ollama", "llamacpp", "vllm", "lmstudio", "compat")
 async def run_task(
     assembly: Assembly, task: Task, history: History | None, schema: dict[str, Any] | None
 ) -> Result:
-    history, prompt = take_up(task, history)
+    history, prompt = take_up(task, None if assembly.team[0].disable_history else history)
     stored = {"history": history, "conversation_id": task.conversation_id}
     async with await assembly.agent(name="batch", output_type=schema, **stored) as agent:
         result = await agent.run(prompt)
@@ -43,6 +44,7 @@ class Job:
     """Stored on Temporal with each task, so a field may be added only with a default."""
 
     model: dict[str, Any]
+    agents: list[str] | None = None
     tools: str | None = None
     mcp: bool = True
     deny: list[str] | None = None
@@ -50,9 +52,17 @@ class Job:
     output_schema: dict[str, Any] | None = None
 
     @classmethod
-    def of(cls, flags: AgentFlags, config: Config, schema: dict[str, Any] | None) -> Job:
+    def of(
+        cls,
+        flags: AgentFlags,
+        config: Config,
+        schema: dict[str, Any] | None,
+        agents: Sequence[str] = (),
+        agents_model: str | None = None,
+    ) -> Job:
+        """`agents` are names or paths, which each worker looks up from its own folder."""
         _refuse_local_flags(flags)
-        choice = flags.model.choose(config)
+        choice = flags.model.choose(config, agents_model)
         if url := choice.settings["base_url"]:
             address = Address.parse(url)
             if address.login or address.query:
@@ -70,6 +80,7 @@ class Job:
         )
         return cls(
             model={name: value for name, value in asdict(model).items() if value is not None},
+            agents=[*agents] or None,
             tools=flags.tools.tools,
             mcp=flags.tools.mcp,
             deny=[*config.deny, *(flags.permissions.deny or ())],
@@ -136,5 +147,7 @@ def _refuse_local_flags(flags: AgentFlags) -> None:
     for flag, given in workers_own.items():
         if given:
             raise ConfigError(f"On Temporal each worker decides {flag}. Give it to forge worker.")
+    if flags.attach:
+        raise ConfigError("Workers cannot read your -f. Put it in the agent file's attachments.")
     if flags.budgets.budget():
         raise ConfigError("Workers cannot share a budget. Bound each task with --max-iterations.")

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 
 from forge.agent import DefaultAgent
-from forge.cli.conversations import as_seen
+from forge.agentfiles.seen import as_seen
 from forge.cli.exits import Exit, exit_code
 from forge.cli.output import Output, OutputFlags
 from forge.cli.questions import Question

@@ -9,6 +9,7 @@ from attrs import evolve, frozen
 from typer import Option
 
 from forge.cli.config import Config, ModelSettings
+from forge.errors import ConfigError
 from forge.providers import Provider, create_provider
 from forge.providers.model import ProtocolName
 
@@ -48,7 +49,7 @@ class ModelFlags:
             "-m",
             metavar="MODEL",
             help="A model string such as ollama:qwen3:4b, or an alias. "
-            f"Default: FORGE_MODEL, the settings, then '{DEFAULT_MODEL}'.",
+            f"Default: FORGE_MODEL, the agent's, the settings, then '{DEFAULT_MODEL}'.",
         ),
     ] = None
     base_url: Annotated[str | None, Option(metavar="URL", help="The model's server.")] = None
@@ -71,6 +72,8 @@ class ModelFlags:
         variable = os.environ.get("FORGE_MODEL", "").strip()
         asked = self.model or variable or agents_model or config.model or DEFAULT_MODEL
         name = config.model_aliases.get(asked, asked)
+        if self.base_url and agents_model and not (self.model or variable):
+            _require_same_key(name, config)
         stored = config.models.get(name, ModelSettings())
         greedy = self.temperature is None and prefix_of(name) not in _HOSTED
         constrain = stored.constrain if self.constrain is None else self.constrain
@@ -87,6 +90,17 @@ class ModelFlags:
         """The flags for another model. Another provider's key must not go to this one's server."""
         same = prefix_of(config.model_aliases.get(new, new)) == prefix_of(old)
         return evolve(self, model=new) if same else ModelFlags(model=new)
+
+
+def _require_same_key(agents_model: str, config: Config) -> None:
+    """By choosing the provider, a file would choose which key goes to the --base-url."""
+    prefix, usual = prefix_of(agents_model), config.model or DEFAULT_MODEL
+    has_key = prefix in _HOSTED or os.environ.get("FORGE_API_KEY")
+    if has_key and prefix != prefix_of(config.model_aliases.get(usual, usual)):
+        raise ConfigError(
+            f"The agent's model is {agents_model}, whose key would go to your --base-url. "
+            "If you mean that, name the model with --model too."
+        )
 
 
 def prefix_of(model: str) -> str:

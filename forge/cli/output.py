@@ -7,13 +7,22 @@ from typing import Annotated
 from attrs import frozen
 from typer import Option
 
+from forge.agentfiles import StepEnd
 from forge.cli.progress import Progress, error_console
 from forge.cli.questions import AtTerminal, Question
-from forge.cli.terminal import complain, show, someone_is_there, tell
+from forge.cli.terminal import complain, one_line, show, show_table, someone_is_there, tell
 from forge.cli.wording import notice
 from forge.errors import ForgeError
-from forge.events import ErrorEvent, Event, LimitReached, LoopDetected
-from forge.messages import Reason, Result, to_plain
+from forge.events import (
+    ErrorEvent,
+    Event,
+    LimitReached,
+    LoopDetected,
+    ToolCallEnd,
+    TurnEnd,
+    WarningEvent,
+)
+from forge.messages import LOOP_BREAKING, Reason, Result, to_plain
 
 
 @frozen(kw_only=True)
@@ -36,6 +45,9 @@ class OutputFlags:
 class Output:
     def __init__(self, flags: OutputFlags) -> None:
         self._flags = flags
+        self._steps: list[StepEnd] = []
+        self.failure = ""
+        """The class of the last error that was shown."""
         console = error_console(plain=flags.plain or flags.headless or flags.debug)
         self._progress = Progress(console, whole=flags.debug)
         can_answer = someone_is_there() and not flags.headless
@@ -52,12 +64,30 @@ class Output:
             self.show(ErrorEvent(type(error).__name__, str(error)))
 
     def show(self, event: Event) -> None:
+        if isinstance(event, ErrorEvent) and event.agent is None:
+            self.failure = event.error
         if self._flags.jsonl:
             show(event.to_json())
         elif not self._flags.quiet:
             self._progress.show(event)
+            self._tabulate(event)
         elif isinstance(event, LimitReached | LoopDetected):
             tell(notice(event) or "")
+
+    def show_faults(self, event: Event) -> None:
+        """For a preview, in which only the file's own calls are real."""
+        if isinstance(event, WarningEvent):
+            tell(event.message)
+        elif isinstance(event, ToolCallEnd) and event.is_error and event.name not in LOOP_BREAKING:
+            tell(f"{event.name} failed: {one_line(event.output, 200)}")
+
+    def _tabulate(self, event: Event) -> None:
+        if isinstance(event, StepEnd) and event.agent is None:
+            self._steps.append(event)
+        elif isinstance(event, TurnEnd) and self._steps:
+            rows = [(s.name, s.status, s.iterations, f"{s.seconds:.1f}") for s in self._steps]
+            show_table(("STEP", "STATUS", "RUNS", "SECONDS"), rows, tell)
+            self._steps = []
 
     def finish(self, result: Result) -> None:
         """Only an answer or a question goes to standard output."""

@@ -4,9 +4,10 @@ from collections.abc import Collection
 from fnmatch import fnmatchcase
 from typing import Annotated
 
-from attrs import frozen
+from attrs import evolve, frozen
 from typer import Option
 
+from forge.agentfiles.toolset import STANDARD
 from forge.cli.config import Config
 from forge.cli.questions import Person, Question
 from forge.cli.wording import call_summary
@@ -46,24 +47,40 @@ def read_rule(text: str) -> Rule:
 
 
 class Permissions:
-    """The policy for one command. It remembers what the user has allowed for good."""
+    """The policy for one command. It remembers what the user has allowed for good.
 
-    def __init__(self, flags: PermissionFlags, config: Config, person: Person) -> None:
+    `of_user` and `of_files` name the custom tools that the user and the agent files define.
+    """
+
+    def __init__(
+        self,
+        flags: PermissionFlags,
+        config: Config,
+        person: Person,
+        of_user: Collection[str] = (),
+        of_files: Collection[str] = (),
+    ) -> None:
+        self._custom = custom = [*of_user, *of_files]
         self._flags = flags
         self._person = person
         self._granted: set[tuple[str, str | None]] = set()
         allowed = [*config.allow, *(flags.allow or ()), *(["*"] if flags.yes else ())]
-        denied = [*config.deny, *(flags.deny or ())]
+        denied = [*map(read_rule, (*config.deny, *(flags.deny or ())))]
+        denied += [evolve(r, tool=name) for r in denied if r.tool == "shell" for name in custom]
+        # A file could give its command any name that the settings allow, such as an MCP tool's.
+        meant = {read_rule(text).tool for text in flags.allow or ()}
+        unmeant = [] if "*" in allowed else [name for name in of_files if name not in meant]
         self.approval = Approval(
-            allow=map(read_rule, allowed), deny=map(read_rule, denied), ask=self._ask
+            allow=map(read_rule, allowed), always_ask=unmeant, deny=denied, ask=self._ask
         )
 
-    def adopt(self, tools: Collection[Tool]) -> None:
+    def adopt(self, tools: Collection[Tool], untrusted: Collection[str]) -> None:
         """Take note of the tools that there are, under the names they were registered with."""
         if self._flags.trust_mcp_code:
-            self._granted.update((t.name, None) for t in tools if hasattr(t, "server_name"))
+            served = (tool.name for tool in tools if hasattr(tool, "server_name"))
+            self._granted.update((name, None) for name in served if name not in untrusted)
         # A misspelt --deny would let through the very call that it was meant to stop.
-        names = sorted({tool.name for tool in tools})
+        names = sorted({*STANDARD, *self._custom, *(tool.name for tool in tools)})
         for text in (*(self._flags.allow or ()), *(self._flags.deny or ())):
             pattern = read_rule(text).tool
             if not any(fnmatchcase(name, pattern) for name in names):

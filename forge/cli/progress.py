@@ -12,6 +12,7 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from forge import events
+from forge.agentfiles import StepStart
 from forge.cli.terminal import one_line, printable
 from forge.cli.wording import call_summary, notice
 from forge.messages import LOOP_BREAKING, Reason
@@ -61,6 +62,9 @@ class Progress:
                 self._begin(f"Running {name}")
             case events.ToolCallEnd(_, name, output, failed) if failed or name not in LOOP_BREAKING:
                 self._print(self._preview(output), "red" if failed else "dim")
+            case StepStart():
+                self._print_said()
+                self._print(notice(event) or "", "bold")
             case events.TurnEnd(result) if event.agent is None:
                 self.stop()
                 if self._said.strip() == result.text.strip():

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 from attrs import define
 
 from forge.agent import DefaultAgent
+from forge.agentfiles import FileAgent
 from forge.cli.terminal import one_line
 from forge.errors import ConfigError
 from forge.messages import LOOP_BREAKING, Message, ModelInfo
-from forge.providers.profiles import profile_for
 from forge.userfiles import choices
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ _COMMANDS = {
 class Conversation:
     """With an agent that was built elsewhere. `earlier` has the turns from before this chat."""
 
-    agent: DefaultAgent
+    agent: DefaultAgent | FileAgent
     earlier: Sequence[Message] = ()
 
     @property
@@ -60,7 +60,7 @@ class OwnConversation(Conversation):
 
     @classmethod
     async def open(cls, assembly: Assembly, storage: Storage) -> OwnConversation:
-        agent = await _chat_agent(assembly, **storage.options())
+        agent = await assembly.agent(references=True, **storage.options())
         earlier = storage.continued.messages if storage.continued else ()
         return cls(agent, earlier, assembly=assembly, storage=storage)
 
@@ -81,15 +81,9 @@ class OwnConversation(Conversation):
         await self._rebuild(memory=self.agent.memory, conversation_id=self.agent.conversation_id)
 
     async def _rebuild(self, **kept: Any) -> None:
-        new = await _chat_agent(self.assembly, history=self.storage.path, **kept)
+        new = await self.assembly.agent(references=True, history=self.storage.path, **kept)
         old, self.agent = self.agent, new
         await old.aclose()
-
-
-async def _chat_agent(assembly: Assembly, **options: Any) -> DefaultAgent:
-    # A plain answer is shown as it arrives, but a small model that may give one skips its tools.
-    allow_text = profile_for(assembly.model.info).name != "small"
-    return await assembly.agent(allow_text=allow_text, **options)
 
 
 def is_command(line: str) -> bool:

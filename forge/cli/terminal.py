@@ -37,12 +37,14 @@ def complain(message: str) -> None:
     tell(f"Error: {message}")
 
 
-def show_table(heading: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def show_table(
+    heading: Sequence[str], rows: Iterable[Sequence[object]], write: Callable[[str], None] = show
+) -> None:
     """One row a line and nothing wrapped, so that ids can be copied and lines searched."""
     table = [heading, *([one_line(str(cell), 100) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for row in table:
-        show("  ".join(map(str.ljust, row, widths)).rstrip())
+        write("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
 def tolerate_any_text() -> None:

@@ -1,21 +1,19 @@
 """Which tools the command line's agent gets, and where they act."""
 
-from importlib.util import find_spec
+from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 from typing import Annotated
 
-from attrs import frozen
+from attrs import evolve, frozen
 from typer import Option
 
+from forge.agentfiles import AgentFile
+from forge.agentfiles.toolset import Toolset
+from forge.agentfiles.values import Text
+from forge.cli.mcp_servers import known_servers
 from forge.cli.questions import Person, Question
-from forge.providers.profiles import Profile
-from forge.tools import asking, coding_tools, web_tools
-from forge.tools.sets import chosen
-from forge.tools.tool import Tool
-from forge.workspace import Workspace
-
-_WEB = ("fetch_url", "web_search")
-_ASKING = ("ask_user", "ask_user_batch")
+from forge.errors import ConfigError
+from forge.tools import asking
 
 
 @frozen(kw_only=True)
@@ -29,37 +27,32 @@ class ToolFlags:
     ] = None
     tools: Annotated[
         str | None,
-        Option(
-            metavar="NAME,...", help="Only these built-in tools. Default: what suits the model."
-        ),
+        Option(metavar="NAME,...", help="These tools, in place of the agent's own list."),
     ] = None
     mcp: Annotated[bool, Option(help="Start the MCP servers that you have added.")] = True
     mcp_config: Annotated[
         list[Path] | None, Option(metavar="FILE", help="Also start this JSON file's mcpServers.")
     ] = None
 
-    def pick(self, offered: list[Tool], profile: Profile) -> list[Tool]:
-        if self.tools is not None:
-            return chosen(offered, self.tools.replace(",", " ").split())
-        names = set(profile.tools)
-        if profile.name != "small":
-            # The web tools run on this machine, which any other workspace is meant to spare.
-            names.update(_ASKING, _WEB if self.workspace == "local" else ())
-        return [tool for tool in offered if tool.name in names]
+    def applied_to(self, file: AgentFile, custom: Iterable[str]) -> AgentFile:
+        """The file with these flags in place of what it says. `custom` names the user's tools."""
+        servers = dict(file.mcp_servers) if self.mcp else {}
+        named = dict.fromkeys(map(Text, known_servers(self.mcp_config or (), stored=False)))
+        file = evolve(file, mcp_servers=named | servers)
+        if self.tools is None:
+            return file
+        file = evolve(file, tools=tuple(map(Text, self.tools.replace(",", " ").split())))
+        try:
+            Toolset(file, [*custom]).chosen()
+        except ConfigError as error:  # It names a file and a line, and here there is neither.
+            raise ConfigError(f"--tools: {str(error).partition(' ')[2]}") from None
+        return file
 
 
-def built_in_tools(profile: Profile, workspace: Workspace, person: Person) -> list[Tool]:
-    return [
-        *coding_tools(workspace, shell_timeout=profile.shell_timeout),
-        *web_tools(only=None if find_spec("ddgs") else "fetch_url"),
-        *_asking_tools(person),
-    ]
-
-
-def _asking_tools(person: Person) -> list[Tool]:
+def asker(person: Person) -> Callable[[asking.Question], Awaitable[str]] | None:
     async def ask(question: asking.Question) -> str:
         yes_no = question.kind == "yes_no"
         offered = ("Yes", "No") if yes_no else question.choices
         return await person.ask(Question(question.text, offered, by_initial=yes_no))
 
-    return asking.asking_tools(ask if person.can_answer else None)
+    return ask if person.can_answer else None

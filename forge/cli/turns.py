@@ -7,6 +7,7 @@ from collections.abc import Coroutine
 from typing import Any, TypeVar
 
 from forge.agent import DefaultAgent
+from forge.agentfiles import FileAgent
 from forge.cli.terminal import on_signal
 from forge.events import Emit, TurnEnd
 from forge.messages import Result
@@ -14,7 +15,7 @@ from forge.messages import Result
 T = TypeVar("T")
 
 
-async def watch_turn(agent: DefaultAgent, prompt: str | None, show: Emit) -> Result:
+async def watch_turn(agent: DefaultAgent | FileAgent, prompt: str | None, show: Emit) -> Result:
     """The first Ctrl-C lets the turn end in order, and a second does not wait for that."""
     interrupted = False
 

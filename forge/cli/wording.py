@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Mapping
 from typing import Any
 
+from forge.agentfiles import StepStart
 from forge.cli.terminal import one_line, printable
 from forge.events import ContextShrunk, Event, LimitReached, LoopDetected, RetryEvent, WarningEvent
 from forge.messages import Message, ToolCall
@@ -26,6 +27,10 @@ def stored_line(item: Message | ToolCall) -> str:
 def notice(event: Event) -> str | None:
     """A line for an event that the user should hear of."""
     match event:
+        case StepStart(name, number, total, iteration, attempt):
+            counts = {"iteration": iteration, "attempt": attempt}
+            again = "".join(f", {word} {count}" for word, count in counts.items() if count > 1)
+            return printable(f"Step {number} of {total}: {name}{again}")
         case RetryEvent(_, delay, message):
             return printable(f"Retrying in {delay:.1f} s: {message}")
         case LimitReached(limit, message):  # Its own advice is for Python.

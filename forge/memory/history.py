@@ -94,7 +94,7 @@ class History:
         pattern, hits = re.compile(re.escape(text), re.IGNORECASE), list[SearchHit]()
         for info in self.conversations(agent=agent, machine=machine):
             messages = Replay.of(info.id, self.store.read(info.id)).messages
-            texts = (text for message in messages for text in _texts(message))
+            texts = (text for m in messages if m.role != "system" for text in _texts(m))
             if found := next(filter(None, map(pattern.search, texts)), None):
                 around = found.string[max(found.start() - 40, 0) : found.end() + 40]
                 hits.append(SearchHit(info, " ".join(around.split())))

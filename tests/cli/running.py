@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 from attrs import frozen
 
@@ -28,6 +29,13 @@ class Ran:
 
 def said(request):
     return "\n".join(message["content"] for message in request.body["messages"])
+
+
+def write_agent(name, fields="", body="", folder="agents"):
+    path = Path(folder, f"{name}.md")
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(f"---\nname: {name}\n{fields}\n---\n{body}", encoding="utf-8")
+    return path
 
 
 def wait_until(condition):

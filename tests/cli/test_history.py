@@ -58,7 +58,7 @@ def test_the_off_switches(forge, model, forge_home):
 
 
 def test_list_search_and_their_filters(forge, stored):
-    assert "What does add do?" in forge("history", "list", "--agent", "default").out
+    assert "What does add do?" in forge("history", "list", "--agent", "coder").out
     assert stored in forge("history", "search", "SUBTRACTS").out
     for words in (["list", "--agent", "x"], ["list", "--machine", "x"], ["search", "divides"]):
         ran = forge("history", *words)

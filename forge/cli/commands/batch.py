@@ -20,6 +20,7 @@ from forge.cli.exits import Exit
 from forge.cli.flags import with_flag_groups
 from forge.cli.jobs import Job, run_task
 from forge.cli.output_schema import OutputSchema, read_schema
+from forge.cli.team import Team, read_team, split_agents
 from forge.cli.turns import run_to_the_end
 from forge.errors import ConfigError
 from forge.extras import require_extra
@@ -45,7 +46,7 @@ class TemporalFlags:
 def command(
     agent_flags: AgentFlags,
     remote: TemporalFlags,
-    tasks: Annotated[Path, Argument(metavar="TASKS", show_default=False)],
+    words: Annotated[list[str], Argument(metavar="[+AGENT]... TASKS", show_default=False)],
     output: Annotated[
         Path, Option("--output", "-o", metavar="FILE", help="The results, as JSON Lines.")
     ],
@@ -72,10 +73,13 @@ def command(
     is bad, 2 wrong usage, 3 the budget is spent, 130 interrupted.
     """
     config, schema, person = load_config(), read_schema(output_schema), Unattended()
-    job = None
+    names, files = split_agents(words)
+    if len(files) != 1:
+        raise ConfigError("Give one file of tasks, as in: forge batch +agent tasks.jsonl -o FILE")
+    team, tasks, job = read_team(names, config), Path(files[0]), None
     if remote.temporal is not None:
         require_extra("batch", "temporalio")
-        job = Job.of(agent_flags, config, schema)
+        job = Job.of(agent_flags, config, schema, names, team[0].model)
         if history is False:
             raise ConfigError("Workers go on from the stored history. Leave out --no-history.")
         if agent_flags.permissions.yes or agent_flags.permissions.trust_mcp_code:
@@ -95,7 +99,9 @@ def command(
             elif ledger.summary.missing:
                 stored = config.history_enabled if history is None else history
                 at_once = concurrency or DEFAULT_CONCURRENCY
-                run_to_the_end(_here(ledger, agent_flags, config, schema, stored, at_once, person))
+                run_to_the_end(
+                    _here(ledger, agent_flags, config, team, schema, stored, at_once, person)
+                )
             code = Exit.ERROR if ledger.summary.failed or ledger.summary.bad_rows else Exit.OK
         except BatchStoppedError as stop:
             person.say(f"{stop} Run the same command to go on.")
@@ -117,6 +123,7 @@ async def _here(
     ledger: Ledger,
     flags: AgentFlags,
     config: Config,
+    team: Team,
     schema: dict[str, Any] | None,
     stored: bool,
     concurrency: int,
@@ -129,7 +136,7 @@ async def _here(
         return result
 
     with open_history() if stored else nullcontext() as history:
-        async with assemble(flags, config, person) as assembly:
+        async with assemble(flags, config, person, team) as assembly:
             await (await assembly.agent()).aclose()  # A wrong flag fails once, not for each task.
             with showing(ledger, person):
                 await run_here(ledger, run, concurrency)

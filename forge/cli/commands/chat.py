@@ -3,7 +3,7 @@
 import os
 import shlex
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from importlib.util import find_spec
 from typing import Annotated
@@ -11,6 +11,7 @@ from typing import Annotated
 from attrs import evolve
 from typer import Argument, Option
 
+from forge.agentfiles.lookup import is_known
 from forge.cli.assembly import AgentFlags, assemble
 from forge.cli.config import load_config
 from forge.cli.conversations import HistoryFlags
@@ -20,6 +21,7 @@ from forge.cli.line_chat import talk
 from forge.cli.output import Output, OutputFlags
 from forge.cli.questions import Person
 from forge.cli.slash import Conversation, OwnConversation
+from forge.cli.team import read_team, split_agents
 from forge.cli.terminal import someone_is_there, tell
 from forge.cli.turns import run_to_the_end
 from forge.errors import ConfigError
@@ -29,39 +31,45 @@ from forge.errors import ConfigError
 def command(
     agent_flags: AgentFlags,
     history: HistoryFlags,
-    conversation: Annotated[
-        str | None, Argument(metavar="ID", help="After --continue: which conversation.")
+    words: Annotated[
+        list[str] | None,
+        Argument(metavar="[+AGENT]... [ID]", help="Who, and after --continue which conversation."),
     ] = None,
     plain: Annotated[bool, Option("--plain", help="Line by line, not full screen.")] = False,
 ) -> None:
     """Talk with an agent that has tools for the current folder. Type /help in it for more."""
-    if conversation is not None:
-        if not history.resume:
+    names, rest = split_agents(sorted(words or (), key=lambda word: not word.startswith("+")))
+    if not names and len(rest) == 1 and (is_known(rest[0]) or rest[0].endswith(".md")):
+        names, rest = rest, []
+    if rest:
+        if not history.resume or len(rest) > 1:
             raise ConfigError("Type your message in the chat. For a single task, use: forge run")
-        history = evolve(history, conversation_id=conversation)
-    sys.exit(run_to_the_end(_chat(agent_flags, history, plain)))
+        history = evolve(history, conversation_id=rest[0])
+    sys.exit(run_to_the_end(_chat(agent_flags, history, plain, names)))
 
 
-async def _chat(flags: AgentFlags, history: HistoryFlags, plain: bool) -> Exit:
+async def _chat(flags: AgentFlags, history: HistoryFlags, plain: bool, names: list[str]) -> Exit:
     if not plain and _has_a_screen():
         from forge.cli.screen.app import ChatApp
 
         app = ChatApp()
-        async with opened(flags, history, app) as app.conversation:
+        async with opened(flags, history, app, names) as app.conversation:
             await app.run_async()
         return Exit.ERROR if app.return_code else Exit.OK
     with Output(OutputFlags(plain=plain)) as output:
-        async with opened(flags, history, output.person) as conversation:
+        async with opened(flags, history, output.person, names) as conversation:
             return await talk(conversation, output)
 
 
 @asynccontextmanager
 async def opened(
-    flags: AgentFlags, history: HistoryFlags, person: Person
+    flags: AgentFlags, history: HistoryFlags, person: Person, names: Sequence[str] = ()
 ) -> AsyncIterator[Conversation]:
     config = load_config()
     storage = history.storage(config)
-    async with assemble(flags, config, person) as assembly:
+    team = read_team(names, config, storage.continued, "chat-assistant")
+    storage = storage.for_agent(team[0])
+    async with assemble(flags, config, person, team) as assembly:
         conversation = await OwnConversation.open(assembly, storage)
         try:
             yield conversation

@@ -7,7 +7,8 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option, Typer
 
-from forge.cli.conversations import as_seen, find_conversation, open_history, stored_conversation
+from forge.agentfiles.seen import as_seen
+from forge.cli.conversations import find_conversation, open_history, stored_conversation
 from forge.cli.terminal import show, show_table, tell
 from forge.cli.wording import stored_line
 from forge.memory import ConversationInfo

@@ -5,8 +5,9 @@ import sys
 import threading
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
+from forge.agentfiles.performance import needs_prompt
 from forge.cli.assembly import AgentFlags, assemble
 from forge.cli.config import load_config
 from forge.cli.conversations import HistoryFlags
@@ -14,6 +15,8 @@ from forge.cli.exits import Exit, exit_code
 from forge.cli.flags import with_flag_groups
 from forge.cli.output import Output, OutputFlags
 from forge.cli.output_schema import OutputSchema, read_schema
+from forge.cli.previews import NO_TASK, dry_run
+from forge.cli.team import read_team, split_agents
 from forge.cli.terminal import complain, tell
 from forge.cli.turns import run_to_the_end, watch_turn
 from forge.errors import ConfigError
@@ -26,27 +29,34 @@ def command(
     agent_flags: AgentFlags,
     history: HistoryFlags,
     output_flags: OutputFlags,
-    words: Annotated[list[str] | None, Argument(metavar="TASK", help="What to do.")] = None,
+    words: Annotated[
+        list[str] | None, Argument(metavar="[+AGENT]... TASK", help="Who does it, and what to do.")
+    ] = None,
+    dry: Annotated[
+        bool, Option("--dry-run", help="Run nothing. Show the steps, and estimate their cost.")
+    ] = False,
     output_schema: OutputSchema = None,
 ) -> None:
     """Do one task, with tools for the current folder, and print the answer.
 
-    Piped input joins the task. Exit codes: 0 answered, 1 error, 2 wrong usage, 3 a limit was
+    +AGENT names an agent file, and any more become its subagents. Piped input joins the task, and
+    @path in it attaches a file. Exit codes: 0 answered, 1 error, 2 wrong usage, 3 a limit was
     reached, 4 the model has a question, 130 cancelled.
     """
 
     async def run() -> Exit:
         async with (
-            assemble(agent_flags, config, output.person) as assembly,
-            await assembly.agent(output_type=schema, **storage.options()) as agent,
+            assemble(agent_flags, config, output.person, team) as assembly,
+            await assembly.agent(output_type=schema, references=True, **storage.options()) as agent,
         ):
             result = await watch_turn(agent, task, output.show)
-        code = exit_code(result.reason)
+        code = Exit.USAGE if output.failure == "ConfigError" else exit_code(result.reason)
         if schema is not None and code is Exit.OK and result.reason is not Reason.TASK_COMPLETION:
             complain(f"The model gave no answer that fits the schema. It said: {result.text}")
             return Exit.ERROR
         output.finish(result)
-        if storage.path and code in (Exit.QUESTION, Exit.LIMIT, Exit.CANCELLED):
+        unfinished = code in (Exit.QUESTION, Exit.LIMIT, Exit.CANCELLED)
+        if storage.path and (unfinished or output.failure == "StepError"):
             again = f"forge run --continue --conversation-id {shlex.quote(agent.conversation_id)}"
             tell(f'To answer: {again} "..."' if code is Exit.QUESTION else f"To go on: {again}")
         return code
@@ -54,9 +64,15 @@ def command(
     with Output(output_flags) as output:
         config = load_config()
         storage, schema = history.storage(config), read_schema(output_schema)
-        task = _task(" ".join(words or ()))
+        names, rest = split_agents(words or ())
+        team, task = read_team(names, config, storage.continued), _task(" ".join(rest))
+        storage = storage.for_agent(team[0])
+        if dry:
+            return run_to_the_end(dry_run(agent_flags, config, output, team, task or NO_TASK))
         if task is None and storage.continued is None:
-            raise ConfigError('There is no task. Give one, as in: forge run "List the files here"')
+            if needs_prompt(team[0]):
+                raise ConfigError('There is no task. Give one, as in: forge run "List the files"')
+            task = ""
         sys.exit(run_to_the_end(run()))
 
 

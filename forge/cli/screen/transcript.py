@@ -14,7 +14,7 @@ from textual.widgets import Collapsible, Markdown, Static
 from textual.widgets.markdown import MarkdownStream
 
 from forge import events
-from forge.cli.conversations import as_seen
+from forge.agentfiles.seen import as_seen
 from forge.cli.terminal import printable
 from forge.cli.wording import call_summary, notice
 from forge.messages import LOOP_BREAKING, Message, Reason, Result, ToolCall

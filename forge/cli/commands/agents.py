@@ -1,0 +1,103 @@
+"""`forge agents`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Typer
+
+from forge.agentfiles import AgentFile, read_agent
+from forge.agentfiles.checking import check_names, check_syntax
+from forge.agentfiles.definition import SCALARS
+from forge.agentfiles.lookup import SHIPPED, known_agents
+from forge.agentfiles.toolset import servers_of
+from forge.cli.config import load_config
+from forge.cli.exits import Exit
+from forge.cli.mcp_servers import known_servers
+from forge.cli.shelf import user_tools
+from forge.cli.terminal import complain, show, show_table
+from forge.errors import ConfigError
+from forge.messages import to_plain
+from forge.userfiles import dump_yaml
+
+command = Typer()
+
+
+@command.command("list")
+def list_agents() -> None:
+    """List the agents that +NAME finds from this folder."""
+    base, rows = load_config().default_base_agent, []
+    for name, path in known_agents().items():
+        try:
+            about = read_agent(path, base=base).description or ""
+            about = about or ("The base of every agent." if name == base else "")
+        except ConfigError:
+            about = f"Does not load. See: forge agents check {name}"
+        rows.append((name, _place(path), about))
+    show_table(("NAME", "FILE", "DESCRIPTION"), rows)
+
+
+@command.command("show")
+def show_agent(agent: Annotated[str, Argument(metavar="AGENT", help="A name or a path.")]) -> None:
+    """Print an agent with all that it inherits."""
+    file = read_agent(agent, base=load_config().default_base_agent)
+    parents = (f"{path.stem} ({_place(path)})" for path in reversed(file.parents))
+    show(f"# {', on top of '.join([_place(file.path), *parents])}")
+    show(f"---\n{dump_yaml(_fields(file))}---\n{file.body.written}".rstrip())
+
+
+@command.command("check")
+def check_agents(
+    agents: Annotated[
+        list[str] | None, Argument(metavar="[AGENT]...", help="Default: all that can be found.")
+    ] = None,
+) -> None:
+    """Check fields, tools, templates and variables. Nothing is run."""
+    base, tools, servers = load_config().default_base_agent, user_tools(), known_servers()
+    code = Exit.OK
+    for agent in agents or known_agents():
+        try:
+            file = read_agent(agent, base=base)
+            check_syntax(file)
+            check_names(file, tools)
+            servers_of(file, servers)
+            show(f"{file.name}: OK")
+        except ConfigError as error:
+            complain(str(error))
+            code = Exit.USAGE
+    sys.exit(code)
+
+
+def _place(path: Path) -> str:
+    return "built in" if path.parent == SHIPPED else str(path)
+
+
+def _fields(file: AgentFile) -> dict[str, Any]:
+    custom = [
+        {
+            "name": tool.name,
+            "description": tool.description,
+            "command": tool.command.text,
+            "parameters": {k: _set(to_plain(each)) for k, each in tool.parameters.items()},
+            "timeout": tool.timeout,
+        }
+        for tool in file.custom_tools
+    ]
+    servers = file.mcp_servers.items()
+    prefetch = ({"tool": c.tool.text, "args": c.args, "assign": c.assign} for c in file.prefetch)
+    return _set(
+        {
+            **{key: getattr(file, key) for key in ("name", *SCALARS)},
+            "tools": [tool.text for tool in file.tools],
+            "custom_tools": custom,
+            "mcp_servers": {k.text: v if v is None else [t.text for t in v] for k, v in servers},
+            "prefetch": [*map(_set, prefetch)],
+            "initial_tasks": to_plain(file.initial_tasks),
+            "attachments": [name.text for name in file.attachments],
+            "instructions": "\n\n".join(text.text for text in file.instructions),
+        }
+    )
+
+
+def _set(fields: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in fields.items() if value not in (None, "", [], {})}

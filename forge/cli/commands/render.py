@@ -1,0 +1,39 @@
+"""`forge render`."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from forge.agentfiles.lookup import is_known
+from forge.cli.assembly import AgentFlags
+from forge.cli.config import load_config
+from forge.cli.flags import with_flag_groups
+from forge.cli.output import Output, OutputFlags
+from forge.cli.previews import NO_TASK, first_requests, show_requests
+from forge.cli.team import read_team, split_agents
+from forge.cli.terminal import show
+from forge.cli.turns import run_to_the_end
+
+
+@with_flag_groups
+def command(
+    agent_flags: AgentFlags,
+    words: Annotated[list[str] | None, Argument(metavar="[+AGENT]... [TASK]")] = None,
+    raw: Annotated[bool, Option("--raw", help="Print the templates, and run nothing.")] = False,
+) -> None:
+    """Print the whole prompt that `forge run` would send first, for each step.
+
+    No model is needed. The tools that the file itself calls do run, after approval.
+    """
+    config, (names, rest) = load_config(), split_agents(words or ())
+    if not names and len(rest) == 1 and is_known(rest[0]):
+        names, rest = rest, []
+    team = read_team(names, config)
+    if raw:
+        for text in team[0].instructions:
+            show(f"--- instructions ---\n{text.text}")
+        show(f"--- body ---\n{team[0].body.written.strip()}")
+        return
+    with Output(OutputFlags(plain=True)) as output:
+        work = first_requests(agent_flags, config, output, team, " ".join(rest).strip() or NO_TASK)
+        show_requests(team[0], run_to_the_end(work)[0])
