@@ -56,9 +56,9 @@ async def connect(address: str) -> Client:
         settings = ClientConfig.load_client_connect_config(disable_file=True)
         # The SDK warns, in colour, of what is routine when workers come and go.
         quiet = TelemetryConfig(logging=LoggingConfig(TelemetryFilter("ERROR", "ERROR")))
-        settings["target_host"], settings["runtime"] = address, Runtime(telemetry=quiet)
+        settings["target_host"] = address
         async with asyncio.timeout(_CONNECT_SECONDS):
-            return await Client.connect(**settings)
+            return await Client.connect(**settings, runtime=Runtime(telemetry=quiet))
     except (RuntimeError, ValueError, OSError) as error:
         refused = "refused" in str(error).lower()
         cause = "connection refused" if refused else " ".join(str(error).split())[:200]

@@ -5,22 +5,27 @@ The batch says what to do. The worker says where, with which permissions, and wh
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Sequence
 from typing import Any
 
 from attrs import asdict, evolve, fields_dict, frozen
 
+from forge.agentfiles.lookup import SHIPPED
 from forge.batch import Task
+from forge.batch.results import digest
 from forge.batch.resuming import take_up
 from forge.cli.assembly import AgentFlags, Assembly
 from forge.cli.config import Config, ModelSettings
 from forge.cli.models import ModelFlags, prefix_of
+from forge.cli.team import Team, read_team
 from forge.cli.toolset import ToolFlags
 from forge.errors import ConfigError
 from forge.memory import History
 from forge.messages import Reason, Result
 from forge.providers.address import Address
+from forge.userfiles import read_text
 
 # Their key is FORGE_API_KEY, and optional. Any other provider is taken to have one.
 _SELF_HOSTED = ("ollama", "llamacpp", "vllm", "lmstudio", "compat")
@@ -45,9 +50,12 @@ class Job:
 
     model: dict[str, Any]
     agents: list[str] | None = None
+    fingerprint: str | None = None
     tools: str | None = None
     mcp: bool = True
     deny: list[str] | None = None
+    # Kept apart, as only a flag's rule must name one of the agent's tools.
+    stored_deny: list[str] | None = None
     max_iterations: int | None = None
     output_schema: dict[str, Any] | None = None
 
@@ -58,11 +66,11 @@ class Job:
         config: Config,
         schema: dict[str, Any] | None,
         agents: Sequence[str] = (),
-        agents_model: str | None = None,
     ) -> Job:
         """`agents` are names or paths, which each worker looks up from its own folder."""
         _refuse_local_flags(flags)
-        choice = flags.model.choose(config, agents_model)
+        team = read_team(agents, config)
+        choice = flags.model.choose(config, team[0].model)
         if url := choice.settings["base_url"]:
             address = Address.parse(url)
             if address.login or address.query:
@@ -81,9 +89,11 @@ class Job:
         return cls(
             model={name: value for name, value in asdict(model).items() if value is not None},
             agents=[*agents] or None,
+            fingerprint=_fingerprint(team),
             tools=flags.tools.tools,
             mcp=flags.tools.mcp,
-            deny=[*config.deny, *(flags.permissions.deny or ())],
+            deny=flags.permissions.deny or None,
+            stored_deny=config.deny or None,
             max_iterations=flags.max_iterations,
             output_schema=schema,
         )
@@ -102,23 +112,36 @@ class Job:
 
     def on_worker(self, own: AgentFlags, config: Config) -> tuple[AgentFlags, Config]:
         """The job within a worker's `own` flags and settings, which it can narrow and not widen."""
+        tools = self.tools if own.tools.tools is None else own.tools.tools
+        if self.tools not in (None, tools):
+            raise ConfigError(f"The worker has --tools {tools}. Give the batch the same, or none.")
         model, mcp = ModelFlags(**self.model), self.mcp and own.tools.mcp
-        config = evolve(config, model_aliases={}, deny=[*config.deny, *(self.deny or ())])
+        config = evolve(config, model_aliases={}, deny=[*config.deny, *(self.stored_deny or ())])
+        deny = [*(own.permissions.deny or ()), *(self.deny or ())]
         flags = evolve(
             own,
             model=evolve(model, base_url=_server(model, own.model.base_url, config)),
-            tools=evolve(own.tools, tools=_both(self.tools, own.tools.tools), mcp=mcp),
+            tools=evolve(own.tools, tools=tools, mcp=mcp),
+            permissions=evolve(own.permissions, deny=deny),
             max_iterations=self.max_iterations,
         )
         return flags, config
 
+    def team(self, config: Config) -> Team:
+        """This machine's copy of the agents. An older one would spoil results in silence."""
+        team = read_team(self.agents or (), config)
+        if _fingerprint(team) != self.fingerprint:
+            raise ConfigError(
+                f"The worker's {team[0].path.name}, or a file that goes with it, differs from the "
+                "batch's. Update the worker's copy of the project."
+            )
+        return team
 
-def _both(asked: str | None, own: str | None) -> str | None:
-    if asked is None or own is None:
-        return own if asked is None else asked
-    if extra := set(asked.replace(",", " ").split()) - set(own.replace(",", " ").split()):
-        raise ConfigError(f"The worker's --tools leaves out {min(extra)!r}. Add it there.")
-    return asked
+
+def _fingerprint(team: Team) -> str | None:
+    """Without Forge's own files, so that workers can be upgraded one at a time."""
+    paths = [path for file in team for path in (*file.parents, file.path) if path.parent != SHIPPED]
+    return digest(json.dumps([*map(read_text, paths)])) if paths else None
 
 
 def _server(asked: ModelFlags, own: str | None, config: Config) -> str | None:

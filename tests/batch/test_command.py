@@ -107,3 +107,20 @@ def test_a_killed_batch_goes_on_from_each_tasks_last_step(start, tasks, output, 
     assert [r["text"] for r in read_results(output)] == [f"did {n}" for n in range(20)]
     assert sorted(effects(tasks.parent)) == sorted(f"{n}.{s}" for n in range(20) for s in (0, 1))
     assert "Traceback" not in first.said
+
+
+def test_an_agents_finished_steps_are_not_repeated_by_the_next_run(batch, tasks, output):
+    steps = "<!-- forge:step name=a assign=a -->\n{{ user_prompt }}\n<!-- forge:step name=b -->\n"
+    agent = f"---\nname: two\n---\n{steps}Check {{{{ a }}}}"
+    tasks.with_name("two.md").write_text(agent, encoding="utf-8")
+    tasks.write_text('{"prompt": "{{ 7 * 7 }} @two.md"}', encoding="utf-8")
+    asked = []
+
+    def model(request):
+        asked.append(request.body["messages"][-1]["content"])
+        return done(f"answer {len(asked)}")
+
+    assert batch(model, "+two", "--budget-turns", "1")[0] == 3
+    assert batch(model, "+two")[0] == 0
+    assert asked == ["{{ 7 * 7 }} @two.md", "Check answer 1"]
+    assert read_results(output)[0]["text"] == "answer 2"

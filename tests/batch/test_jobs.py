@@ -60,9 +60,10 @@ def test_the_clients_aliases_and_settings_travel_and_the_workers_do_not_rename_t
 def test_a_batch_can_narrow_what_a_worker_allows_and_not_widen_it():
     batch = AgentFlags(permissions=PermissionFlags(yes=True, deny=["shell"]))
     worker = AgentFlags(tools=ToolFlags(tools="grep", mcp=False, workspace="sandbox"))
-    flags, config = on_worker(batch, worker)
-    assert (flags.permissions.yes, config.deny, flags.tools) == (False, ["shell"], worker.tools)
-    with pytest.raises(ConfigError, match="leaves out 'shell'"):
+    flags, config = on_worker(batch, worker, Config(deny=["a"]), Config(deny=["b"]))
+    assert (flags.permissions, config.deny) == (PermissionFlags(deny=["shell"]), ["b", "a"])
+    assert flags.tools == worker.tools
+    with pytest.raises(ConfigError, match="has --tools grep"):
         on_worker(AgentFlags(tools=ToolFlags(tools="grep,shell")), worker)
 
 
@@ -86,3 +87,18 @@ def test_what_cannot_travel_is_refused(flags, fault):
 def test_an_older_worker_does_not_ignore_a_setting(settings):
     with pytest.raises(ConfigError, match=r"'new'\. Upgrade"):
         Job.read(settings)
+
+
+def test_a_worker_needs_the_same_agent_files_however_they_were_saved(tmp_path, monkeypatch):
+    def write(name, text):
+        (tmp_path / f"{name}.md").write_bytes(text.encode())
+
+    monkeypatch.chdir(tmp_path)
+    write("child", "---\nname: child\nextends: parent\n---\n")
+    write("parent", parent := "---\nname: parent\nmodel: ollama:m\n---\nBe brief.\n")
+    job = Job.read(Job.of(AgentFlags(), Config(), None, ["+child"]).settings())
+    write("parent", "\ufeff" + parent.replace("\n", "\r\n"))
+    assert job.team(Config())[0].name == "child" and job.model["model"] == "ollama:m"
+    write("parent", parent.replace("brief", "long"))
+    with pytest.raises(ConfigError, match=r"child\.md, or a file that goes with it, differs"):
+        job.team(Config())

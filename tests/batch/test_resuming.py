@@ -64,3 +64,16 @@ async def test_a_worker_that_wakes_in_a_call_can_neither_write_nor_act_again(wor
     reader, _ = worker(pay)
     assert (await reader.run()).text == "checked" and calls == [1]
     assert "the late receipt" not in [message.content for message in reader.memory.all()]
+
+
+async def test_a_worker_that_wakes_between_two_turns_does_not_begin_the_second(worker):
+    def idle() -> None:
+        """Do nothing."""
+
+    late, prompt = worker(idle, done("one"), done("two"), done("late"))
+    await late.run(prompt)
+    await late.run("Step two.")
+    await worker(idle, done("three"))[0].run("Step three.")
+    with pytest.raises(ConversationBusyError):
+        await late.run("Step three.")
+    assert (await worker(idle)[0].run()).text == "three"

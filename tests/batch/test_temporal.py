@@ -27,7 +27,7 @@ def place(temporal):
 @pytest.fixture
 def batch(start, place, tasks, output):
     def batch(*flags, **variables):
-        return start("batch", tasks, "-o", output, "-m", "compat:m", *place, *flags, **variables)
+        return start("batch", *flags, tasks, "-o", output, "-m", "compat:m", *place, **variables)
 
     return batch
 
@@ -183,6 +183,24 @@ def test_failures_and_payloads_over_the_limit_cost_only_their_task(batch, worker
         refused.append(None)
         assert batch("--retry-failed").wait() == 1 and read_results(output)[1]["error"] is None
     assert "Traceback" not in working.said
+
+
+def test_a_worker_runs_its_copy_of_the_agent_and_sees_it_change(batch, worker, tasks, output):
+    agent = "---\nname: two\n---\n<!-- forge:step name=a assign=a -->\n{{ user_prompt }}\n"
+    agent += "<!-- forge:step name=b -->\nWORD {{ a }}\n"
+
+    def model(request):
+        return done(request.body["messages"][-1]["content"])
+
+    write_tasks(tasks, 1)
+    with ModelServer(model) as server:
+        worker(server, "key")
+        for word in ("Check", "Shorten"):
+            tasks.with_name("two.md").write_text(agent.replace("WORD", word), encoding="utf-8")
+            output.unlink(missing_ok=True)
+            client = batch("+two")
+            assert client.wait() == 0, client.said
+            assert read_results(output)[0]["text"] == f"{word} Do job-0."
 
 
 def test_a_wrong_address_or_namespace_is_one_line(start, batch, worker, place, tasks):

@@ -79,7 +79,7 @@ def command(
     team, tasks, job = read_team(names, config), Path(files[0]), None
     if remote.temporal is not None:
         require_extra("batch", "temporalio")
-        job = Job.of(agent_flags, config, schema, names, team[0].model)
+        job = Job.of(agent_flags, config, schema, names)
         if history is False:
             raise ConfigError("Workers go on from the stored history. Leave out --no-history.")
         if agent_flags.permissions.yes or agent_flags.permissions.trust_mcp_code:

@@ -23,7 +23,6 @@ from forge.cli.flags import with_flag_groups
 from forge.cli.jobs import Job, run_task
 from forge.cli.models import ModelFlags
 from forge.cli.permissions import PermissionFlags, Permissions
-from forge.cli.team import read_team
 from forge.cli.terminal import on_signal, one_line
 from forge.cli.toolset import ToolFlags
 from forge.errors import ConfigError
@@ -143,7 +142,7 @@ class _Jobs:
                 if key not in self._open:
                     await self.close_idle(spare=1)
                     flags, config = job.on_worker(self._own, self._config)
-                    stack, team = AsyncExitStack(), read_team(job.agents or (), config)
+                    stack, team = AsyncExitStack(), job.team(config)
                     opening = assemble(flags, config, self.person, team)
                     self._open[key] = await stack.enter_async_context(opening), stack
         self._users[key] += 1
