@@ -61,15 +61,16 @@ class LocalProvider:
         self._options = dict(options or {})
         self._progress = progress or _to_stderr
         self._runner: Runner | None = None
+        self._longest = DEFAULT_WINDOW
         self._loading = threading.Lock()
         self._queueing = threading.Lock()
 
     async def describe(self) -> ModelInfo:
-        longest = (await self._engine()).max_sequence_length() or DEFAULT_WINDOW
+        await self._engine()
         return ModelInfo(
             name=self.model,
             provider="local",
-            context_window=min(self._context_window or DEFAULT_WINDOW, longest),
+            context_window=min(self._context_window or DEFAULT_WINDOW, self._longest),
             max_output_tokens=self._max_tokens,
             constraint="lark",
         )
@@ -89,7 +90,7 @@ class LocalProvider:
                 if chunk.finish_reason:
                     return
         except (ValueError, RuntimeError) as error:
-            raise self._failure(error, runner) from None
+            raise self._failure(error) from None
         finally:
             # The engine generates until this is dropped. A traceback would keep it, here or as an
             # argument of `in_thread`.
@@ -110,7 +111,10 @@ class LocalProvider:
         with self._loading:
             if self._runner is None:
                 self._progress(f"Loading {self.model}")
-                self._runner = _start_engine(weights, self._seed)
+                runner = _start_engine(weights, self._seed)
+                # Asked now, as the engine refuses any call while another thread is in one.
+                self._longest = runner.max_sequence_length() or DEFAULT_WINDOW
+                self._runner = runner
             return self._runner
 
     def _begin(
@@ -149,11 +153,11 @@ class LocalProvider:
         except (TypeError, ValueError, OverflowError) as error:
             raise ConfigError(f"mistral.rs refused a setting: {_first_line(error)}") from None
 
-    def _failure(self, error: Exception, runner: Runner) -> ProviderError:
+    def _failure(self, error: Exception) -> ProviderError:
         reason = _first_line(error)
         if "sequence length" in reason:
             return ContextOverflowError(
-                f"The prompt does not fit the {runner.max_sequence_length()} tokens that "
+                f"The prompt does not fit the {self._longest} tokens that "
                 f"{self.model} can read. Shorten it, or use a model with a larger window.",
                 retryable=False,
             )

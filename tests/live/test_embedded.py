@@ -93,8 +93,13 @@ async def test_cancelling_stops_the_engine(local):
 def test_threads_and_loops_share_one_engine(local):
     said = []
     provider = local.provider(progress=said.append)
+
+    async def describe_and_ask():
+        await provider.describe()
+        return await chunks_of(provider)
+
     with ThreadPoolExecutor() as pool:
-        replies = list(pool.map(lambda _: asyncio.run(chunks_of(provider)), range(3)))
+        replies = list(pool.map(lambda _: asyncio.run(describe_and_ask()), range(3)))
     assert [reply[-1].usage.output_tokens for reply in replies] == [3, 3, 3]
     assert said == [f"Loading {HUB_ID}"]
 
