@@ -13,6 +13,7 @@ EXPECTED = {
     "simple_completion": "Ended by task_completion",
     "custom_tool": "get_temperature('Cairo', 'celsius')",
     "multi_tool": "-> It is snowing in Oslo.",
+    "coding_agent": "Edited prices.py.",
     "resume": 'tool: ["Ada", "Grace"]',
     "streaming_events": "3...\n2...\n1...\n",
 }
