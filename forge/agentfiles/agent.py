@@ -217,8 +217,9 @@ class FileAgent:
             old, self._loop = self._loop, self._new_loop(step)
             await old.aclose()
         steps = self.file.body.steps
-        if self._output_type is not None and step is (steps[-1] if steps else None):
-            self.environment.expect_output(self._output_type)
+        if self._output_type is not None:
+            is_last = step is (steps[-1] if steps else None)
+            self.environment.expect_output(self._output_type if is_last else None)
         return self._loop
 
     def _new_loop(self, step: Step | None) -> DefaultAgent:

@@ -20,9 +20,14 @@ from forge.userfiles import choices
 
 def check_syntax(file: AgentFile) -> None:
     """A slip in the last step should not wait to be found until the others have run."""
+    for template in all_templates(file):
+        names_in(template)
+
+
+def all_templates(file: AgentFile) -> Iterator[Text]:
+    yield from file.instructions
     for step in (preamble_of(file), *file.body.steps):
-        for template in (*file.instructions, *templates_of(step)):
-            names_in(template)
+        yield from templates_of(step)
 
 
 def check_names(file: AgentFile, optional_tools: Collection[str]) -> None:

@@ -10,6 +10,7 @@ from attrs import define, field
 from forge.agent import DefaultAgent
 from forge.agentfiles.attachments import Attacher
 from forge.agentfiles.body import Step
+from forge.agentfiles.checking import all_templates
 from forge.agentfiles.definition import AgentFile
 from forge.agentfiles.equipment import Equipment, Host
 from forge.agentfiles.record import Record
@@ -150,5 +151,4 @@ def needs_prompt(file: AgentFile) -> bool:
 
 
 def _uses_prompt(file: AgentFile) -> bool:
-    templates = (file.body.template, *(step.template for step in file.body.steps))
-    return any("user_prompt" in names_in(template) for template in templates)
+    return any("user_prompt" in names_in(template) for template in all_templates(file))

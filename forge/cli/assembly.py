@@ -142,8 +142,9 @@ async def assemble(
             try:
                 shared["mcp_servers"].append(await stack.enter_async_context(server))
             except ForgeError as error:  # One broken server must not block every task.
-                if any(name.text == server.name for file in team for name in file.mcp_servers):
-                    raise
+                if any(n.source and n.text == server.name for f in team for n in f.mcp_servers):
+                    raise  # Unless a file asks for this very one.
+                team = [_without(server.name, file) for file in team]
                 person.tell(f"Going on without MCP server {server.name!r}. {error}")
         if offline:
             model = ReadyModel.imagine(choice, [step.name for step in team[0].body.steps])
@@ -154,3 +155,8 @@ async def assemble(
         if not offline:
             await assembly.reach_other_models()
         yield assembly
+
+
+def _without(server: str, file: AgentFile) -> AgentFile:
+    kept = {name: tools for name, tools in file.mcp_servers.items() if name.text != server}
+    return evolve(file, mcp_servers=kept)

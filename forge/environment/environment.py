@@ -32,7 +32,7 @@ from forge.errors import ConfigError, require_instance
 from forge.events import Emit, Event, EventSink, LimitReached
 from forge.logs import log
 from forge.messages import Message, Reason, Result, ToolCall, ToolSpec, to_plain
-from forge.tools.finishing import typed_completion
+from forge.tools.finishing import task_completion, typed_completion
 from forge.tools.function import as_tool
 from forge.tools.tasks import TaskList
 from forge.tools.tool import Tool, ToolContext, ToolLike, ToolResult
@@ -132,8 +132,9 @@ class Environment:
         return [text for text in (*texts, self.tasks and self.tasks.briefing()) if text]
 
     def expect_output(self, output_type: Any) -> None:
-        self._toolbox.put(typed_completion(output_type))
-        self.expects_output = True
+        """None goes back to plain answers."""
+        self.expects_output = output_type is not None
+        self._toolbox.put(typed_completion(output_type) if self.expects_output else task_completion)
 
     async def typed(self, stored: Result) -> Result:
         """History holds a typed answer as plain JSON. The tool that took it can load it again."""

@@ -153,3 +153,15 @@ async def test_an_mcp_safelist(build):
             ("", set()),
         ]:
             assert await names(build(fields, mcp_servers=[server])[0]) == expected
+
+
+async def test_each_call_of_a_subagent_has_its_own_steps_and_tasks(write):
+    write(name="lead")
+    body = "<!-- forge:step name=one -->\n{{ task_summary }}\n<!-- forge:step name=two -->\nEnd"
+    write("initial_tasks: [Look]", body, name="b")
+    work = [call("update_task", id=1, status="completed"), done(), done("b")]
+    provider = ScriptedProvider([*[call("spawn_b", task="t"), *work] * 2, done()])
+    async with load_agent("lead", "b", provider=provider) as agent:
+        await agent.run("go")
+    assert [result.content for result in results_of(agent)[:2]] == ["b", "b"]
+    assert provider.requests[5].messages[-1].content == "1. [pending] Look\n\nt"

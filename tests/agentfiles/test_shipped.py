@@ -49,7 +49,7 @@ async def test_multi_step():
     Path("log.md").write_text("- Sums are right now", encoding="utf-8")
     sent = await play("release-notes", "log.md", [done("Right sums"), done("end")])
     assert "- Sums are right now" in sent[0]
-    assert "one sentence: Right sums" in sent[1]
+    assert sent[1].endswith("one sentence: Right sums")
 
 
 async def test_looping_over_tasks():

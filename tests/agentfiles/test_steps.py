@@ -152,8 +152,8 @@ async def test_an_answer_goes_to_the_step_that_asked(build):
 
 
 async def test_only_the_last_step_is_typed(build):
-    agent, _ = build("", TWO, [done("rough"), done(7)], output_type=int)
-    assert (await agent.run("go")).output == 7
+    agent, _ = build("", TWO, [done("rough"), done(7)] * 2, output_type=int)
+    assert [(await agent.run(prompt)).output for prompt in ("go", "again")] == [7, 7]
 
 
 async def test_a_stored_run_goes_on_where_it_stopped(build, project):

@@ -3,12 +3,14 @@
 import os
 import re
 import select
+import signal
 import subprocess
 import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
 from attrs import frozen
 
 COMMAND = [sys.executable, "-m", "forge"]
@@ -52,6 +54,12 @@ class Terminal:
 
     def type(self, text):
         os.write(self._descriptor, text.encode())
+
+    def interrupt_the_read(self):
+        """Python misses a signal that comes between printing a prompt and starting to read."""
+        child = psutil.Process(self.process.pid)
+        wait_until(lambda: child.status() == psutil.STATUS_SLEEPING)
+        child.send_signal(signal.SIGINT)
 
     def expect(self, text):
         """What has been shown, from the last expected text up to this one."""

@@ -1,13 +1,14 @@
 """Agent files under `run`, `chat` and `batch`."""
 
 import json
+import subprocess
 import threading
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
 from forge.cli.config import save_model_settings, save_setting
-from tests.cli.running import said, write_agent
+from tests.cli.running import COMMAND, said, wait_until, write_agent
 from tests.model_server import Fault, ModelServer
 from tests.scripting import call, done
 
@@ -195,3 +196,17 @@ def test_batch_runs_an_agent_for_each_task(forge, model, project):
         assert forge("batch", "+a", "t.jsonl", "-o", "out.jsonl", *flags).code == 0
     rows = map(json.loads, (project / "out.jsonl").read_text(encoding="utf-8").splitlines())
     assert sorted(row["text"] for row in rows) == ["Polish Draft x", "Polish Draft y"]
+
+
+@pytest.mark.slow
+def test_a_killed_run_goes_on_in_its_step(forge, model, project):
+    write_agent("a", "tools: [shell]", STEPS)
+    work = call("shell", command="echo once >> log")
+    server = model(done("rough"), work, Fault("stall"), done("fine"))
+    command = [*COMMAND, "run", "+a", "cats", "--yes", "-q"]
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL) as process:
+        wait_until(lambda: len(server.requests) == 3)
+        process.kill()
+    assert forge("run", "--continue").out == "fine\n"
+    assert server.requests[3].body["messages"] == server.requests[2].body["messages"]
+    assert (project / "log").read_text(encoding="utf-8") == "once\n"

@@ -79,7 +79,7 @@ class TestOnATerminal:
             terminal.type("a\n")
             assert "touch b" in terminal.expect("Always allow")
             terminal.expect("? ")
-            terminal.process.send_signal(signal.SIGINT)
+            terminal.interrupt_the_read()
             terminal.expect("To go on")
             assert terminal.process.wait() == 130
         assert (project / "a").read_bytes() == b"\n\n"
