@@ -13,13 +13,13 @@ import time
 from functools import partial
 
 from forge import DefaultAgent, ToolResult, tool
-from forge.protocol import Limits, parse_reply
+from forge.protocol import ReplyLimits, parse_reply
 from forge.protocol.catalog import Catalog
 from forge.protocol.parser import ReplyParser
 from forge.providers import ScriptedProvider
 
 CHUNK = 4
-LIMITS = Limits(max_bytes=2**30)
+LIMITS = ReplyLimits(max_bytes=2**30)
 CONTENT = "<tool><tool_name>write_file</tool_name><arguments><path>a</path><content>"
 STRING = '<tool>{"tool_name": "write_file", "arguments": {"path": "a", "content": '
 CALLS = {
@@ -90,7 +90,7 @@ def by_parser(text):
 
 def by_agent(text):
     provider = ScriptedProvider([text], chunk_size=CHUNK, context_window=2**30)
-    with DefaultAgent(provider, tools=[write_file], limits=LIMITS) as agent:
+    with DefaultAgent(provider, tools=[write_file], reply_limits=LIMITS) as agent:
         agent.run_sync("Write the file.")
     return written.pop()
 

@@ -16,7 +16,7 @@ from forge.memory.preamble import Preamble
 from forge.memory.transcript import HistoryLike, Transcript
 from forge.messages import Message, Reason, Request, Result, Usage
 from forge.prompts import notes
-from forge.protocol.limits import Limits
+from forge.protocol.limits import ReplyLimits
 from forge.providers.model import Model, ProtocolName
 from forge.providers.provider import Provider
 from forge.providers.retry import Retry
@@ -49,7 +49,7 @@ class DefaultAgent:
         temperature: float | None = None,
         reasoning_effort: str | None = None,
         retry: Retry | None = None,
-        limits: Limits | None = None,
+        reply_limits: ReplyLimits | None = None,
         compaction: Compaction | None = None,
         context_budget: int | None = None,
         history: HistoryLike | None = None,
@@ -59,7 +59,7 @@ class DefaultAgent:
         require_count(max_iterations=max_iterations)
         require_instance("environment", environment, Environment)
         require_instance("retry", retry, Retry)
-        require_instance("limits", limits, Limits)
+        require_instance("reply_limits", reply_limits, ReplyLimits)
         self.name = name
         self.system_prompt = system_prompt
         self.max_iterations = max_iterations
@@ -75,7 +75,7 @@ class DefaultAgent:
             "constrain": constrain,
             "chain_of_thought": chain_of_thought,
             "retry": retry,
-            "limits": limits,
+            "reply_limits": reply_limits,
         }
         self._model = Model(provider, **for_model)
         self._fork = partial(

@@ -85,7 +85,7 @@ def require_count(**settings: int) -> None:
 
 
 def require_instance(name: str, value: object, kind: type) -> None:
-    """None stands for the default and passes. The package is named, as two have a `Limits`."""
+    """None stands for the default and passes. The package is named, to say what to import."""
     if not isinstance(value, kind | None):
         package = ".".join(kind.__module__.split(".")[:2])
         raise ConfigError(f"{name} must be {package}.{kind.__name__}(...), not {value!r:.60}.")

@@ -15,8 +15,8 @@ from forge import (
     ToolCall,
     Usage,
 )
-from forge.environment import Limits as ToolLimits
-from forge.protocol import Limits
+from forge.environment import Limits
+from forge.protocol import ReplyLimits
 from forge.providers.retry import Retry
 from tests.conversations import Responder, assert_whole, text_of
 from tests.scripting import call, done, events_of, results_of, scripted
@@ -168,11 +168,13 @@ async def test_a_fork_has_the_settings_and_none_of_the_conversation(tmp_path):
 
 
 async def test_limits_bound_a_reply_and_a_fork_keeps_them():
-    agent, _ = scripted(*[done("long " * 100), done("short")] * 2, limits=Limits(max_bytes=200))
+    agent, _ = scripted(
+        *[done("long " * 100), done("short")] * 2, reply_limits=ReplyLimits(max_bytes=200)
+    )
     for each in (agent, agent.fork(Environment())):
         assert (await each.run("go")).text == "short"
-    with pytest.raises(ConfigError, match=r"forge\.protocol\.Limits"):
-        scripted(limits=ToolLimits())
+    with pytest.raises(ConfigError, match=r"forge\.protocol\.ReplyLimits"):
+        scripted(reply_limits=Limits())
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """Tool calls as text: reading, writing and constraining them. Pure, with no I/O."""
 
-from forge.protocol.limits import Limits
+from forge.protocol.limits import ReplyLimits
 from forge.protocol.parser import parse_reply
 
-__all__ = ["Limits", "parse_reply"]
+__all__ = ["ReplyLimits", "parse_reply"]

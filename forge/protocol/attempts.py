@@ -10,7 +10,7 @@ from forge.protocol.catalog import Catalog
 from forge.protocol.coercion import Coercion, Schema, encodable
 from forge.protocol.cursor import Draft, Markup, TooDeep
 from forge.protocol.defusing import restore
-from forge.protocol.limits import Limits
+from forge.protocol.limits import ReplyLimits
 
 ENTITY = re.compile(r"&(?:(amp|lt|gt|quot|apos)|#0*([0-9]{1,7})|#x0*([0-9a-fA-F]{1,6}));")
 _ESCAPED = re.compile(rf"{ENTITY.pattern}|<!\[CDATA\[(.*?)\]\]>", re.DOTALL)
@@ -22,7 +22,7 @@ _DECODED = (
 )
 
 
-def attempt(draft: Draft, catalog: Catalog, limits: Limits) -> ToolCall:
+def attempt(draft: Draft, catalog: Catalog, limits: ReplyLimits) -> ToolCall:
     if draft.fault:
         return ToolCall("", error=encodable(draft.fault))
     spec = catalog.find(draft.name, draft.server_name)
@@ -39,7 +39,9 @@ def attempt(draft: Draft, catalog: Catalog, limits: Limits) -> ToolCall:
         return ToolCall("", error=str(TooDeep(limits.max_depth)))
 
 
-def _arguments(draft: Draft, schema: Schema, limits: Limits) -> tuple[dict[str, Any], str | None]:
+def _arguments(
+    draft: Draft, schema: Schema, limits: ReplyLimits
+) -> tuple[dict[str, Any], str | None]:
     """Entities are decoded only if everything shows that the model was escaping its values."""
     raw = Coercion(limits.max_depth, restore).arguments(draft.arguments, schema)
     if not any(map(_is_escaped, draft.arguments.values())) or not _is_well_formed(draft.xml):

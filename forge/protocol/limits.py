@@ -6,7 +6,7 @@ from forge.errors import require_positive
 
 
 @frozen(kw_only=True)
-class Limits:
+class ReplyLimits:
     """A reply over `max_bytes` of UTF-8, or a call nested past `max_depth` levels, is refused."""
 
     max_bytes: int = 8 * 1024 * 1024
@@ -16,4 +16,4 @@ class Limits:
         require_positive(max_bytes=self.max_bytes, max_depth=self.max_depth)
 
 
-DEFAULT_LIMITS = Limits()
+DEFAULT_LIMITS = ReplyLimits()

@@ -11,7 +11,7 @@ from forge.protocol.bare import plain_reply
 from forge.protocol.catalog import Catalog
 from forge.protocol.coercion import encodable
 from forge.protocol.defusing import restore
-from forge.protocol.limits import DEFAULT_LIMITS, Limits
+from forge.protocol.limits import DEFAULT_LIMITS, ReplyLimits
 from forge.protocol.repetition import without_loop
 from forge.protocol.scanner import Scanner
 from forge.protocol.stream import Stream
@@ -25,7 +25,7 @@ class ReplyParser:
     """
 
     def __init__(
-        self, catalog: Catalog, *, limits: Limits = DEFAULT_LIMITS, bare: bool = False
+        self, catalog: Catalog, *, limits: ReplyLimits = DEFAULT_LIMITS, bare: bool = False
     ) -> None:
         self._catalog, self._limits, self._bare = catalog, limits, bare
         self._stream = Stream(Scanner(catalog, limits, bare=bare, live=True), bare)
@@ -75,7 +75,11 @@ class ReplyParser:
 
 
 def parse_reply(
-    text: str, tools: Iterable[Any], finish_reason: str = "stop", *, limits: Limits = DEFAULT_LIMITS
+    text: str,
+    tools: Iterable[Any],
+    finish_reason: str = "stop",
+    *,
+    limits: ReplyLimits = DEFAULT_LIMITS,
 ) -> Reply:
     """Read a whole reply. `tools` are `Tool`s, `ToolSpec`s or dicts. No text makes this raise."""
     parser = ReplyParser(Catalog(tools), limits=limits)

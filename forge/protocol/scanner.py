@@ -12,7 +12,7 @@ from forge.protocol.calls import Reading
 from forge.protocol.catalog import Catalog
 from forge.protocol.cursor import SPACE, Cursor, CutOff, Draft
 from forge.protocol.dialects import DIALECTS, JSON, WRAPPERS
-from forge.protocol.limits import Limits
+from forge.protocol.limits import ReplyLimits
 from forge.protocol.transcript import Transcript
 
 _ALONE = {f"alone{index}": dialect for index, dialect in enumerate(DIALECTS) if dialect.alone}
@@ -56,7 +56,7 @@ class _Undecided(Exception):
 class Scanner:
     """Fills a `Transcript`. A `live` one stops before whatever more text could change."""
 
-    def __init__(self, catalog: Catalog, limits: Limits, *, bare: bool, live: bool) -> None:
+    def __init__(self, catalog: Catalog, limits: ReplyLimits, *, bare: bool, live: bool) -> None:
         self.transcript = Transcript()
         self.shown: list[Chunk] = []
         self.in_call = False

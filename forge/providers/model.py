@@ -12,7 +12,7 @@ from forge.errors import ConfigError, ConstraintError
 from forge.events import Emit, UsageEvent, WarningEvent
 from forge.logs import log
 from forge.messages import ModelInfo, Reply, Request, Usage
-from forge.protocol.limits import Limits
+from forge.protocol.limits import ReplyLimits
 from forge.providers.families import style_for
 from forge.providers.names import create_provider
 from forge.providers.narration import Narrator
@@ -36,7 +36,7 @@ class Model:
         constrain: bool | str = "auto",
         chain_of_thought: bool | None = None,
         retry: Retry | None = None,
-        limits: Limits | None = None,
+        reply_limits: ReplyLimits | None = None,
     ) -> None:
         if protocol not in get_args(ProtocolName):
             raise ConfigError(f"protocol must be auto, xml, json or native, not {protocol!r}.")
@@ -53,7 +53,7 @@ class Model:
         self._constrain = constrain
         self._chain_of_thought = chain_of_thought
         self._retry = retry or Retry()
-        self._limits = limits or Limits()
+        self._limits = reply_limits or ReplyLimits()
         self._info: ModelInfo | None = None
         self._protocol: NativeProtocol | TextProtocol = NativeProtocol()
 

@@ -12,7 +12,7 @@ from forge.prompts.builder import text_system_prompt
 from forge.prompts.transcript import Transcript
 from forge.protocol.catalog import Catalog
 from forge.protocol.constraint import compile_constraint
-from forge.protocol.limits import Limits
+from forge.protocol.limits import ReplyLimits
 from forge.protocol.parser import ReplyParser
 from forge.protocol.style import Style
 from forge.tokens import message_tokens
@@ -48,7 +48,7 @@ class _Offer:
 
 
 class TextProtocol:
-    def __init__(self, style: Style, limits: Limits) -> None:
+    def __init__(self, style: Style, limits: ReplyLimits) -> None:
         self.constrained = style.constraint is not None
         self._limits = limits
         self._transcript = Transcript(style)

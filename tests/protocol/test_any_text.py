@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from forge.errors import ConfigError
-from forge.protocol import Limits, parse_reply
+from forge.protocol import ReplyLimits, parse_reply
 from forge.protocol.defusing import defuse
 from tests.protocol.invariants import check_reply, check_value
 from tests.protocol.reading import CASES, FRAGMENTS, calls_of, read, stream, texts
@@ -72,7 +72,7 @@ def test_a_reply_over_the_limit_is_refused_whole():
 
 
 def test_the_size_limit_counts_bytes_and_stops_the_stream():
-    limits = Limits(max_bytes=len(CALL) + 4)
+    limits = ReplyLimits(max_bytes=len(CALL) + 4)
     assert read(CALL + "éé", limits=limits).calls
     reply, _, parser = stream(CALL + "ééé and on", limits=limits)
     assert (reply.calls, len(reply.errors), parser.settled) == ([], 1, True)
@@ -95,8 +95,8 @@ def test_nesting_is_limited_and_the_limit_can_be_moved(write):
     assert parse_reply(write(63), ANY).calls
     for depth in (64, 100_000):
         assert "nested more than 64 levels" in parse_reply(write(depth), ANY).errors[0]
-    assert parse_reply(write(100), ANY, limits=Limits(max_depth=101)).calls
-    assert parse_reply(write(5000), ANY, limits=Limits(max_depth=10**6)).errors
+    assert parse_reply(write(100), ANY, limits=ReplyLimits(max_depth=101)).calls
+    assert parse_reply(write(5000), ANY, limits=ReplyLimits(max_depth=10**6)).errors
 
 
 def test_tags_in_a_string_are_text_however_deep():
@@ -106,7 +106,7 @@ def test_tags_in_a_string_are_text_however_deep():
 
 def test_a_limit_must_be_positive():
     with pytest.raises(ConfigError, match="max_depth"):
-        Limits(max_depth=0)
+        ReplyLimits(max_depth=0)
 
 
 @pytest.mark.parametrize("start", ["", "<think>"])
