@@ -11,11 +11,12 @@ from forge.protocol.coercion import Coercion, Schema, encodable
 from forge.protocol.cursor import Draft, Markup, TooDeep
 from forge.protocol.defusing import restore
 from forge.protocol.limits import ReplyLimits
+from forge.protocol.regexes import regex
 
-ENTITY = re.compile(r"&(?:(amp|lt|gt|quot|apos)|#0*([0-9]{1,7})|#x0*([0-9a-fA-F]{1,6}));")
-_ESCAPED = re.compile(rf"{ENTITY.pattern}|<!\[CDATA\[(.*?)\]\]>", re.DOTALL)
+ENTITY = regex(r"&(?:(amp|lt|gt|quot|apos)|#0*([0-9]{1,7})|#x0*([0-9a-fA-F]{1,6}));")
+_ESCAPED = regex(rf"{ENTITY.pattern}|<!\[CDATA\[(.*?)\]\]>", re.DOTALL)
 _CHARACTERS = {"amp": "&", "lt": "<", "gt": ">", "quot": '"', "apos": "'"}
-_IDENTIFIER = re.compile(r"[A-Za-z_][\w.-]{0,63}", re.ASCII)
+_IDENTIFIER = regex(r"[A-Za-z_][\w.-]{0,63}", re.ASCII)
 _DECODED = (
     "XML entities such as &amp; in your arguments were decoded. "
     "To keep one as written, put the value in <![CDATA[...]]>."

@@ -1,12 +1,13 @@
 """The text inside a reply that is all JSON: a plain reply, or the thought before a call."""
 
 import json
-import re
 
-_OPENING = re.compile(r'\s*+(?:\[\s*+)?\{\s*+"(thought|text)"\s*+:\s*+"')
+from forge.protocol.regexes import regex
+
+_OPENING = regex(r'\s*+(?:\[\s*+)?\{\s*+"(thought|text)"\s*+:\s*+"')
 _LONGEST_OPENING = 200
 # Whole characters only: not half an escape, nor the first half of a surrogate pair.
-_WHOLE = re.compile(
+_WHOLE = regex(
     r'(?:[^"\\]++|\\[^u]|\\u[dD][89abAB]\w\w(?:\\u\w{4}|(?=[^\\]|\\[^u]))'
     r"|\\u(?![dD][89abAB])(?:\w{4}|(?=\w{0,3}\W)))*+"
 )

@@ -21,25 +21,26 @@ from forge.protocol.elements import BOUNDARY, STUMP
 from forge.protocol.objects import NotACall
 from forge.protocol.pythonic import CALL
 from forge.protocol.quoted import INNER_QUOTES
+from forge.protocol.regexes import regex
 from forge.protocol.turns import REASONING_END
 
-_BETWEEN = re.compile(r"[\s;,]*+")
-_FENCE_START = re.compile(r"```\w*\s*+")
-_FENCE_END = re.compile(r"\s*+(?:```|``?\Z)")
-_CLOSERS = re.compile(rf"(?:\s*+(?:{WRAPPERS.closer.pattern}|</arguments>))++")
-_CLOSER_STUMP = re.compile(r"\s*+(?:<(?:/[\w:｜]*|[|｜][\w▁]*[|｜]?)?)\Z")
-_HEAD_STUMP = re.compile(r"(?:[^\s<]{0,200}+\s*+)(?:<[^<>\n]{0,200}+)?\Z")
-_CALL_LIKE = re.compile(r"[<{]|\[\s*\{")
-_STRUCTURE = re.compile(r"[<{\[(]")
-_SENTENCE = re.compile(r" [a-z]{1,20} [a-z]{1,20}[ .,:]")
-_LAST_OPENER = re.compile(rf"\s*+(?:{WRAPPERS.opener.pattern})\s*+\Z")
-_RECOVERY = re.compile(
+_BETWEEN = regex(r"[\s;,]*+")
+_FENCE_START = regex(r"```\w*\s*+")
+_FENCE_END = regex(r"\s*+(?:```|``?\Z)")
+_CLOSERS = regex(rf"(?:\s*+(?:{WRAPPERS.closer.pattern}|</arguments>))++")
+_CLOSER_STUMP = regex(r"\s*+(?:<(?:/[\w:｜]*|[|｜][\w▁]*[|｜]?)?)\Z")
+_HEAD_STUMP = regex(r"(?:[^\s<]{0,200}+\s*+)(?:<[^<>\n]{0,200}+)?\Z")
+_CALL_LIKE = regex(r"[<{]|\[\s*\{")
+_STRUCTURE = regex(r"[<{\[(]")
+_SENTENCE = regex(r" [a-z]{1,20} [a-z]{1,20}[ .,:]")
+_LAST_OPENER = regex(rf"\s*+(?:{WRAPPERS.opener.pattern})\s*+\Z")
+_RECOVERY = regex(
     rf"(?P<opens>{WRAPPERS.opener.pattern})|{WRAPPERS.closer.pattern}"
     rf"|(?P<reasoning>\n(?:{REASONING_END}))"
 )
-_NAMED = re.compile(rf"""(?:name|tool|function|action)["']?\s*[:>]\s*["']?({NAME})""")
-_KEYWORD_CALL = re.compile(rf"\s*{NAME}\s*=")
-_WHOLE = re.compile(rf"\s*+(?:\Z|{BOUNDARY.pattern})")
+_NAMED = regex(rf"""(?:name|tool|function|action)["']?\s*[:>]\s*["']?({NAME})""")
+_KEYWORD_CALL = regex(rf"\s*{NAME}\s*=")
+_WHOLE = regex(rf"\s*+(?:\Z|{BOUNDARY.pattern})")
 
 
 class Reading:
@@ -117,8 +118,8 @@ class Reading:
     def pythonic(self, fenced: bool) -> None:
         """Read calls that are the whole reply, or the whole of a tool_code fence."""
         cursor = self._cursor
-        first = CALL.search(cursor.text, cursor.at, cursor.at + 300)
-        if not cursor.sees(PYTHONIC.head) or not first:
+        first = cursor.sees(PYTHONIC.head) and CALL.search(cursor.text, cursor.at, cursor.at + 300)
+        if not first:
             return
         listed = cursor.text.startswith("[", cursor.at)
         if not (fenced or listed or cursor.catalog.find(first["name"])):

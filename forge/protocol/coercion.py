@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import math
-import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -12,6 +11,7 @@ from forge.protocol.cursor import Markup, TooDeep, Word
 from forge.protocol.elements import children
 from forge.protocol.limits import DEFAULT_LIMITS
 from forge.protocol.literals import parse_literal
+from forge.protocol.regexes import regex
 from forge.protocol.validation import inline_references, is_valid
 
 Schema = Mapping[str, Any]
@@ -19,9 +19,9 @@ Schema = Mapping[str, Any]
 _UNFIT: Any = object()
 _KEYWORDS = {"true": True, "false": False, "null": None, "none": None}
 _MOST_DIGITS = 300  # Any such integer also fits a float, which validation may turn it into.
-_INTEGER = re.compile(rf"([-+]?[0-9]{{1,{_MOST_DIGITS}}})(\.0+)?")
-_NUMBER = re.compile(r"[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?")
-_SURROGATE = re.compile("[\ud800-\udfff]")
+_INTEGER = regex(rf"([-+]?[0-9]{{1,{_MOST_DIGITS}}})(\.0+)?")
+_NUMBER = regex(r"[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?")
+_SURROGATE = regex("[\ud800-\udfff]")
 _IMPLIED = {"properties": "object", "items": "array"}
 _TYPES = {
     type(None): "null",

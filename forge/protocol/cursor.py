@@ -10,8 +10,9 @@ from attrs import define, field, frozen
 
 from forge.protocol.catalog import Catalog
 from forge.protocol.limits import DEFAULT_LIMITS
+from forge.protocol.regexes import regex
 
-SPACE = re.compile(r"\s*")
+SPACE = regex(r"\s*")
 NAME = r"[^\W\d][\w.-]{0,127}+"
 
 
@@ -68,7 +69,7 @@ class Wrappers:
     closer: re.Pattern[str]
 
 
-_NOTHING = re.compile(r"(?!)")
+_NOTHING = regex(r"(?!)")
 
 
 @define

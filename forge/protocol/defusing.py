@@ -6,7 +6,8 @@ expressions for these very tokens have them.
 """
 
 import re
-from functools import cache
+
+from forge.protocol.regexes import regex
 
 _DOT = "·"
 _AFTER_ANGLE = (
@@ -23,19 +24,19 @@ _AFTER_BRACKET = (
 )
 
 
-@cache
 def _tokens(dots: str) -> re.Pattern[str]:
     """Matches a token's first character, and any `dots` after it."""
     rests = {"<": "|".join(_AFTER_ANGLE), r"\[": _AFTER_BRACKET, r"\]": r"~!?b[\[\]]"}
-    return re.compile(
-        "|".join(rf"{first}{dots}(?={_DOT}*+(?:{rest}))" for first, rest in rests.items())
-    )
+    return regex("|".join(rf"{first}{dots}(?={_DOT}*+(?:{rest}))" for first, rest in rests.items()))
+
+
+_PLAIN, _DOTTED = _tokens(""), _tokens(_DOT)
 
 
 def defuse(text: str) -> str:
-    return _tokens("").sub(rf"\g<0>{_DOT}", text)
+    return _PLAIN.sub(rf"\g<0>{_DOT}", text)
 
 
 def restore(text: str) -> str:
     """Undo `defuse`, in text that the model may have copied from its prompt."""
-    return _tokens(_DOT).sub(lambda token: token[0][0], text) if _DOT in text else text
+    return _DOTTED.sub(lambda token: token[0][0], text) if _DOT in text else text

@@ -11,11 +11,8 @@ from forge.protocol.cursor import NAME, Cursor, Draft, Wrappers
 from forge.protocol.elements import PREFIX
 from forge.protocol.objects import KEYS, read_objects
 from forge.protocol.pythonic import read_pythonic
+from forge.protocol.regexes import regex
 from forge.protocol.tagged import read_tagged
-
-
-def _compile(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern)
 
 
 @frozen
@@ -27,7 +24,7 @@ class Dialect:
     """
 
     name: str
-    head: re.Pattern[str] = field(converter=_compile)
+    head: re.Pattern[str] = field(converter=regex)
     read: Callable[[Cursor, re.Match[str]], Iterator[Draft]] = read_tagged
     opens: str = field(default="", kw_only=True)
     closes: str = field(default="", kw_only=True)
@@ -145,6 +142,6 @@ DIALECTS = (
 )
 
 WRAPPERS = Wrappers(
-    re.compile("|".join(dialect.opens for dialect in DIALECTS if dialect.opens)),
-    re.compile("|".join(dialect.closes for dialect in DIALECTS if dialect.closes)),
+    regex("|".join(dialect.opens for dialect in DIALECTS if dialect.opens)),
+    regex("|".join(dialect.closes for dialect in DIALECTS if dialect.closes)),
 )

@@ -9,38 +9,39 @@ from enum import Enum, auto
 from attrs import frozen
 
 from forge.protocol.cursor import NAME, SPACE, Cursor, CutOff, Markup, Unreadable
+from forge.protocol.regexes import regex
 from forge.protocol.turns import MADE_UP
 
 CDATA_START, CDATA_END = "<![CDATA[", "]]>"
 PREFIX = r"(?:\w{1,20}:|｜DSML｜)?"
 ARGUMENT_LISTS = "arguments|parameters|args|params"
 
-GAP = re.compile(r"(?:[\s,]++|<!--[^<>]{0,500}-->)*+")
-STUMP = re.compile(r"(?:<[^<>\n]{0,200}+)?\Z")
-BOUNDARY = re.compile(rf"{MADE_UP}|```\s*\Z")
-NEXT_CALL = re.compile(rf"<function=|<{PREFIX}invoke\s+name")
+GAP = regex(r"(?:[\s,]++|<!--[^<>]{0,500}-->)*+")
+STUMP = regex(r"(?:<[^<>\n]{0,200}+)?\Z")
+BOUNDARY = regex(rf"{MADE_UP}|```\s*\Z")
+NEXT_CALL = regex(rf"<function=|<{PREFIX}invoke\s+name")
 
 _OPENERS = {
-    "qwen": re.compile(rf"""<parameter\s*=\s*["']?(?P<name>{NAME})["']?\s*(?:>|=|(?<=\n))"""),
-    "attribute": re.compile(
+    "qwen": regex(rf"""<parameter\s*=\s*["']?(?P<name>{NAME})["']?\s*(?:>|=|(?<=\n))"""),
+    "attribute": regex(
         rf"""<{PREFIX}(?:parameter|param|argument|arg)\s+name\s*=\s*["']?(?P<name>[^"'<>]{{1,200}}+)"""
         r"[^<>]{0,200}?(?P<empty>/?)>"
     ),
-    "glm": re.compile(
+    "glm": regex(
         rf"(?:<arg_key>\s*+|(?={NAME}</arg_key>))(?P<name>[^<>\s]{{1,200}}+)\s*+"
         r"(?:(?:</arg_key>\s*+)*+(?:<arg_value>)++|(?:</arg_key>)++)"
     ),
-    "element": re.compile(rf"<(?P<name>{NAME})(?:\s[^<>]{{0,200}}?)?(?P<empty>/?)>"),
+    "element": regex(rf"<(?P<name>{NAME})(?:\s[^<>]{{0,200}}?)?(?P<empty>/?)>"),
 }
-_TAG = re.compile(rf"<(/?){PREFIX}({NAME})")
-_TAG_END = re.compile(r"(?:=\w{1,128}+)?\s*>")
-_LIST_END = re.compile(rf"</(?:{ARGUMENT_LISTS})>")
-_GENERIC_END = re.compile(r"</(?:parameter|arg_value|arg_key)>\s*+\Z")
+_TAG = regex(rf"<(/?){PREFIX}({NAME})")
+_TAG_END = regex(r"(?:=\w{1,128}+)?\s*>")
+_LIST_END = regex(rf"</(?:{ARGUMENT_LISTS})>")
+_GENERIC_END = regex(r"</(?:parameter|arg_value|arg_key)>\s*+\Z")
 _CALL_TAGS = frozenset({"tool", "tool_call", "function", "invoke", "use_mcp_tool"})
-_CALL_BODY = re.compile(r"=|\s+name=|>\s*+(?:[{<]|[\w.-]++\s*+<arg_key>)")
-_QUOTED = re.compile(r"""["'\\]|`(?!``)""")
-_TEXT_BETWEEN_SECTIONS = re.compile(r"(?>.*?\]\]>)[^<]++<!\[CDATA\[", re.DOTALL)
-_CDATA = re.compile(r"\s*+<!\[CDATA\[")
+_CALL_BODY = regex(r"=|\s+name=|>\s*+(?:[{<]|[\w.-]++\s*+<arg_key>)")
+_QUOTED = regex(r"""["'\\]|`(?!``)""")
+_TEXT_BETWEEN_SECTIONS = regex(r"(?>.*?\]\]>)[^<]++<!\[CDATA\[", re.DOTALL)
+_CDATA = regex(r"\s*+<!\[CDATA\[")
 
 
 @frozen

@@ -7,12 +7,13 @@ from typing import Any
 
 from forge.protocol.cursor import Cursor, CutOff, TooDeep, Unreadable, Word
 from forge.protocol.quoted import QUOTE, read_string
+from forge.protocol.regexes import regex
 
-GAP = re.compile(r"\s*+(?:(?://[^\n]*+|#[^\n]*+|/\*.*?(?:\*/|\Z))\s*+)*+", re.DOTALL)
-_WORD = re.compile(r"[-+]?(?:\.?\d[\w.+-]*|(?:true|false|null|none|nan|infinity)\b)", re.IGNORECASE)
-_BARE_KEY = re.compile(r"[\w$.-]+")
-_COLON = re.compile(r"[:=]")
-_STUMP = re.compile(r"[-+\w/<|\"]{0,12}\Z")
+GAP = regex(r"\s*+(?:(?://[^\n]*+|#[^\n]*+|/\*.*?(?:\*/|\Z))\s*+)*+", re.DOTALL)
+_WORD = regex(r"[-+]?(?:\.?\d[\w.+-]*|(?:true|false|null|none|nan|infinity)\b)", re.IGNORECASE)
+_BARE_KEY = regex(r"[\w$.-]+")
+_COLON = regex(r"[:=]")
+_STUMP = regex(r"[-+\w/<|\"]{0,12}\Z")
 _CLOSERS = {"{": "}", "[": "]", "(": ")"}
 
 

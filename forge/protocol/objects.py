@@ -8,6 +8,7 @@ from typing import Any
 
 from forge.protocol.cursor import SPACE, Cursor, Draft, Unreadable, Word
 from forge.protocol.literals import has_more, parse_literal, read_literal, read_members
+from forge.protocol.regexes import regex
 from forge.protocol.tagged import tool_name
 
 _NAME_KEYS = ("tool_name", "name", "tool", "function", "function_name", "action")
@@ -19,9 +20,9 @@ _OTHER_KEYS = ("server_name", "thought", "type", "id")
 _ENVELOPES = ("function", "function_call", "tool_call", "tool")
 KEYS = (*_NAME_KEYS, *_ARGUMENT_KEYS, *_OTHER_KEYS, "tool_calls")
 
-_ARRAY_START = re.compile(r"\[")
-_OBJECT_START = re.compile(r"\{")
-_SURPLUS = re.compile(r"(?:\s*+[}\]])++")
+_ARRAY_START = regex(r"\[")
+_OBJECT_START = regex(r"\{")
+_SURPLUS = regex(r"(?:\s*+[}\]])++")
 
 
 class NotACall(Unreadable):

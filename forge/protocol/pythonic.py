@@ -8,12 +8,13 @@ from typing import Any
 
 from forge.protocol.cursor import NAME, Cursor, CutOff, Draft, Unreadable
 from forge.protocol.literals import GAP, has_more, read_literal
+from forge.protocol.regexes import regex
 
-CALL = re.compile(rf"(?P<print>print\(\s*)?(?:default_api\.|functions\.)?(?P<name>{NAME})\(")
-_LIST_START = re.compile(r"\[")
-_PRINT_END = re.compile(r"\s*\)")
-_KEYWORD = re.compile(rf"({NAME})\s*[=:]\s*")
-_STUMP = re.compile(r"[\w.-]*\s*\Z")
+CALL = regex(rf"(?P<print>print\(\s*)?(?:default_api\.|functions\.)?(?P<name>{NAME})\(")
+_LIST_START = regex(r"\[")
+_PRINT_END = regex(r"\s*\)")
+_KEYWORD = regex(rf"({NAME})\s*[=:]\s*")
+_STUMP = regex(r"[\w.-]*\s*\Z")
 
 
 def read_pythonic(cursor: Cursor, head: re.Match[str]) -> Iterator[Draft]:

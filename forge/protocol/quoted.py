@@ -6,37 +6,38 @@ import json
 import re
 
 from forge.protocol.cursor import Cursor, CutOff, Unreadable
+from forge.protocol.regexes import regex
 
-QUOTE = re.compile(r"""(?P<raw>r?)(?P<mark>"{3}|'{3}|["'])|(?P<token><\|"\|>|<escape>|“)""")
+QUOTE = regex(r"""(?P<raw>r?)(?P<mark>"{3}|'{3}|["'])|(?P<token><\|"\|>|<escape>|“)""")
 INNER_QUOTES = "unescaped quotes in a string"
 
 _BODY = {
-    '"': re.compile(r'[^"\\]*+(?:\\.[^"\\]*+)*+', re.DOTALL),
-    "'": re.compile(r"[^'\\]*+(?:\\.[^'\\]*+)*+", re.DOTALL),
+    '"': regex(r'[^"\\]*+(?:\\.[^"\\]*+)*+', re.DOTALL),
+    "'": regex(r"[^'\\]*+(?:\\.[^'\\]*+)*+", re.DOTALL),
 }
 _KEY = r"""(?:"(?:[^"\\]|\\.){0,1000}+"|'[^'\n]{0,200}+'|[\w$-]{1,200}+)\s*+"""
 _COMMENT = r"(?://|/\*|\#\s)"
 # What may follow a string, by the bracket that will close its container.
 _FOLLOWS = {
-    "}": re.compile(
+    "}": regex(
         rf"\s*+(?:,\s*+(?:{_KEY}:|\}}|</|{_COMMENT})|\Z|</)|\s++(?:{_COMMENT}|(?=\"){_KEY}:)"
     ),
-    "]": re.compile(r"""\s*+(?:,\s*+(?:[-"'\[\]{(\d/#<]|true|false|null|True|False|None)|\Z)"""),
-    ")": re.compile(r"""\s*+(?:,\s*+(?:\w{1,200}+\s*+=|[-"'\[{()\d#]|True|False|None)|\Z)"""),
+    "]": regex(r"""\s*+(?:,\s*+(?:[-"'\[\]{(\d/#<]|true|false|null|True|False|None)|\Z)"""),
+    ")": regex(r"""\s*+(?:,\s*+(?:\w{1,200}+\s*+=|[-"'\[{()\d#]|True|False|None)|\Z)"""),
 }
-_CLOSES = re.compile(r"(?:\s*+[}\])]){1,64}+(?:\s*+(?:[,;<`\[{]|\Z)|[.:!?]?(?:\s|\Z))")
-_CALL_ENDS = re.compile(r"(?:\s*+[}\])]){1,64}+\s*+(?:</(?:tool|function)\w*>|\Z)")
-_JOINED = re.compile(r"""\s*+\+\s*+["']|\s\+\s\w|\.(?:format|join)\(""")
-_NEXT = re.compile(r"""\s++["']\w""")
-_STRAY_CLOSER = re.compile(r"</(?:tool|tool_call)>\s*+\Z")
-_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|U000[0-9a-fA-F]{5}|.)", re.DOTALL)
-_PATH_OR_ESCAPE = re.compile(
+_CLOSES = regex(r"(?:\s*+[}\])]){1,64}+(?:\s*+(?:[,;<`\[{]|\Z)|[.:!?]?(?:\s|\Z))")
+_CALL_ENDS = regex(r"(?:\s*+[}\])]){1,64}+\s*+(?:</(?:tool|function)\w*>|\Z)")
+_JOINED = regex(r"""\s*+\+\s*+["']|\s\+\s\w|\.(?:format|join)\(""")
+_NEXT = regex(r"""\s++["']\w""")
+_STRAY_CLOSER = regex(r"</(?:tool|tool_call)>\s*+\Z")
+_ESCAPE = regex(r"\\(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|U000[0-9a-fA-F]{5}|.)", re.DOTALL)
+_PATH_OR_ESCAPE = regex(
     rf"(?<![\w.:-])[\w.-]++:?(?:\\[\w.$-]++)++|(?P<escape>{_ESCAPE.pattern})", re.DOTALL
 )
-_PATH = re.compile(r"(?:[A-Za-z]:|\.{1,2})\\|.*\.\w{1,5}\Z")
-_NO_ESCAPE = re.compile(r"\\(?![ntr]|u[0-9a-fA-F]{4})")
+_PATH = regex(r"(?:[A-Za-z]:|\.{1,2})\\|.*\.\w{1,5}\Z")
+_NO_ESCAPE = regex(r"\\(?![ntr]|u[0-9a-fA-F]{4})")
 _MEANING = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\", '"': '"', "'": "'"}
-_WINDOWS_PATH = re.compile(r"(?:[A-Za-z]:|\.{1,2})\\[^\\]")
+_WINDOWS_PATH = regex(r"(?:[A-Za-z]:|\.{1,2})\\[^\\]")
 
 
 def read_string(cursor: Cursor, quote: re.Match[str], closer: str, python: bool) -> str:

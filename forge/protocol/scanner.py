@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from functools import cache
 
 from forge.messages import Chunk
 from forge.protocol import turns
@@ -13,6 +12,7 @@ from forge.protocol.catalog import Catalog
 from forge.protocol.cursor import SPACE, Cursor, CutOff, Draft
 from forge.protocol.dialects import DIALECTS, JSON, WRAPPERS
 from forge.protocol.limits import ReplyLimits
+from forge.protocol.regexes import regex
 from forge.protocol.transcript import Transcript
 
 _ALONE = {f"alone{index}": dialect for index, dialect in enumerate(DIALECTS) if dialect.alone}
@@ -26,15 +26,14 @@ _MARKERS = {
     "made_up": turns.MADE_UP,
     **{kind: dialect.alone for kind, dialect in _ALONE.items()},
 }
-_REASONING_END = re.compile(rf"{turns.REASONING_END}|<\|end\|>|(?=<\|start\|>assistant)")
-_TURN_END = re.compile(rf"(?:(?:{turns.TURN_END})\s*+)++\Z")
-_FENCE_INFO = re.compile(
-    r"[ \t]*+([\w+#.-]*+)(?:[^`\n<{\[]*+(?:\n|\Z)|(?=[<{\[][^`\n]*+(?:\n|\Z)))"
-)
-_INLINE_END = {False: re.compile(r"`++|\n"), True: re.compile(r"`++|\n[ \t]*\n")}
-_OPENER_STUMP = re.compile(r"<(?:t(?:o(?:o(?:l\w*)?)?)?)?\Z")
+_MARKER = regex("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _MARKERS.items()))
+_REASONING_END = regex(rf"{turns.REASONING_END}|<\|end\|>|(?=<\|start\|>assistant)")
+_TURN_END = regex(rf"(?:(?:{turns.TURN_END})\s*+)++\Z")
+_FENCE_INFO = regex(r"[ \t]*+([\w+#.-]*+)(?:[^`\n<{\[]*+(?:\n|\Z)|(?=[<{\[][^`\n]*+(?:\n|\Z)))")
+_INLINE_END = {False: regex(r"`++|\n"), True: regex(r"`++|\n[ \t]*\n")}
+_OPENER_STUMP = regex(r"<(?:t(?:o(?:o(?:l\w*)?)?)?)?\Z")
 # The end of a stream so far, where it could still grow into a marker.
-_UNDECIDED = re.compile(
+_UNDECIDED = regex(
     r"(?:<\|(?:end|start|channel)\|>(?:(?!<\|message\|>).){0,90}|<\|channel>\w*|<[^\s<>]*+\s?\w*+"
     r"""|[\[\]][\w/~]*|(?:\[\s*)?(?:\{\s*["']?\w*["']?\s*)?|`+|~+|\bto(?:=[\w.]*)?"""
     r"|\b(?:c(?:a(?:ll?)?)?|f(?:u(?:n(?:c\w{0,5})?)?)?))\Z",
@@ -42,11 +41,6 @@ _UNDECIDED = re.compile(
 )
 _LINE_STARTS = (turns.OBSERVATION, "commentary to=", "analysis to=", "assistantcommentary to=")
 _LOOKBACK = 120
-
-
-@cache
-def _marker() -> re.Pattern[str]:
-    return re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _MARKERS.items()))
 
 
 class _Undecided(Exception):
@@ -96,7 +90,7 @@ class Scanner:
                 return None
         elif self.transcript.awaits_python and (space := SPACE.match(cursor.text, cursor.at, end)):
             return self._prose(space.end())
-        marker = _marker().search(cursor.text, cursor.at)
+        marker = _MARKER.search(cursor.text, cursor.at)
         if marker is None or marker.start() >= end:
             return self._prose_to_end(end)
         if marker.start() > cursor.at:

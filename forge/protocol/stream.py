@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import re
-
 from forge.messages import Chunk
 from forge.protocol.bare import BareText
 from forge.protocol.coercion import encodable
 from forge.protocol.dialects import WRAPPERS
+from forge.protocol.regexes import regex
 from forge.protocol.repetition import WINDOWS, loop_period
 from forge.protocol.scanner import Scanner
 from forge.protocol.turns import MADE_UP
 
-_MAY_END_CALL = re.compile(f"{MADE_UP}|{WRAPPERS.closer.pattern}")
+_MAY_END_CALL = regex(f"{MADE_UP}|(?P<closer>{WRAPPERS.closer.pattern})")
 _LONGEST_TOKEN = 32
 _ALWAYS_RESCANNED = 200
 _LOOP_CHECK_EVERY = 100
@@ -60,7 +59,9 @@ class Stream:
         recent = self._tail + text
         self._tail = recent[-_LONGEST_TOKEN:]
         if not self._call_ending and (">" in text or ":" in text or "]" in text):
-            self._call_ending = bool(_MAY_END_CALL.search(recent))
+            self._call_ending = bool(ending := _MAY_END_CALL.search(recent))
+            if ending and ending["closer"] and not recent[ending.end() :].strip():
+                return False  # Most replies end here, and only what follows could be shown.
         if not self._call_ending or self._credit < self._size:
             return False
         self._credit -= self._size

@@ -19,18 +19,19 @@ from forge.protocol.elements import (
     read_value,
 )
 from forge.protocol.literals import read_literal
+from forge.protocol.regexes import regex
 
-_FIELD = re.compile(
+_FIELD = regex(
     r"<(?P<tag>tool_name|name|server_name)>(?P<value>[^<>{]{0,300}+)(?:</(?:\w+_)?name>|(?=[<{]))"
 )
-_LIST_START = re.compile(rf"<(?P<tag>{ARGUMENT_LISTS})\s*(?P<empty>/?)>")
-_LIST_END = re.compile(rf"</(?:{ARGUMENT_LISTS})>")
-_JSON_START = re.compile(r"(?:(?P<fence>```\w*)|(?P<cdata><!\[CDATA\[))?\s*+(?=\{)")
-_JSON_END = {"fence": re.compile(r"\s*```"), "cdata": re.compile(r"\s*\]\]>")}
-_CLOSER_STUMP = re.compile(r"(?:</[\w:｜]*)?\Z")
-_HEAD_STUMP = re.compile(r"[\w`\[\]]{1,20}\s*\Z")
-_LIST_REOPENED = re.compile(r"<arguments>(?=\s*+</tool)")
-_PREFIXED = re.compile(rf"functions\.({NAME})")
+_LIST_START = regex(rf"<(?P<tag>{ARGUMENT_LISTS})\s*(?P<empty>/?)>")
+_LIST_END = regex(rf"</(?:{ARGUMENT_LISTS})>")
+_JSON_START = regex(r"(?:(?P<fence>```\w*)|(?P<cdata><!\[CDATA\[))?\s*+(?=\{)")
+_JSON_END = {"fence": regex(r"\s*```"), "cdata": regex(r"\s*\]\]>")}
+_CLOSER_STUMP = regex(r"(?:</[\w:｜]*)?\Z")
+_HEAD_STUMP = regex(r"[\w`\[\]]{1,20}\s*\Z")
+_LIST_REOPENED = regex(r"<arguments>(?=\s*+</tool)")
+_PREFIXED = regex(rf"functions\.({NAME})")
 
 
 def read_tagged(cursor: Cursor, head: re.Match[str]) -> Iterator[Draft]:
