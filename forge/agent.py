@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from forge import events
 from forge.environment import Environment
+from forge.environment.hooks import listed
 from forge.environment.subagent import agent_as_tool
 from forge.errors import require_count, require_instance, require_text
 from forge.memory import Compaction, ConversationMemory, Memory
@@ -68,7 +69,7 @@ class DefaultAgent:
         self.environment = env = Environment() if environment is None else environment
         if output_type is not None:
             env.expect_output(output_type)
-        for tool in tools:
+        for tool in listed(tools):
             env.register_tool(tool)
         for_model: dict[str, Any] = {
             "protocol": protocol,
@@ -163,8 +164,9 @@ class DefaultAgent:
         self.environment.inbox.resume()
 
     def cancel(self) -> None:
-        """End the running turn, if any. Safe from any thread."""
+        """End the running turn, if any, and a pause. Safe from any thread."""
         self._slot.cancel()
+        self.resume()
 
     async def aclose(self) -> None:
         """Cancel the running turn and release what the agent created."""
@@ -210,9 +212,10 @@ class DefaultAgent:
         self._transcript.open(self.system_prompt, prompt)
         if prompt is None:
             past = self._transcript.resume()
-            turn.iterations, turn.usage = past.iterations, past.usage
-            if self._transcript.finished:
-                return await self.environment.typed(past)
+            if (prompt := self.environment.inbox.next_task(past)) is None:
+                turn.iterations, turn.usage = past.iterations, past.usage
+                if self._transcript.finished:
+                    return await self.environment.typed(past)
         while True:
             if prompt is not None:
                 self._transcript.ask(prompt)
@@ -249,7 +252,8 @@ class DefaultAgent:
                 ending = None
                 add(Message("user", notes.USE_A_TOOL, is_note=True))
             reminded = not reply.attempts
-            if ending and not environment.inbox.overtakes(ending):
+            is_last = step + 1 == self.max_iterations
+            if ending and (is_last or not environment.inbox.overtakes(ending)):
                 return ending
         advice = f"Stopped after {self.max_iterations} iterations. Raise max_iterations to go on."
         turn.emit(events.LimitReached("max_iterations", advice))

@@ -2,6 +2,7 @@
 
 from forge.agent import DefaultAgent
 from forge.environment.subagent import Subagent
+from forge.errors import ConfigError
 from forge.tools.tool import Tool
 
 __all__ = ["spawn_tool"]
@@ -14,4 +15,6 @@ def spawn_tool(agent: DefaultAgent) -> Tool:
 
     For a subagent with tools of its own, see `DefaultAgent.as_tool`.
     """
+    if not isinstance(agent, DefaultAgent):
+        raise ConfigError(f"spawn_tool takes a DefaultAgent, not {agent!r:.60}.")
     return Subagent("spawn_agent", _DESCRIPTION, agent, None)

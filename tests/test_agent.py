@@ -1,6 +1,8 @@
 """The loop: endings, events, usage and states."""
 
+import asyncio
 import json
+from pathlib import Path
 
 import pytest
 
@@ -16,6 +18,7 @@ from forge import (
     Usage,
 )
 from forge.environment import Limits
+from forge.memory import ConversationMemory
 from forge.protocol import ReplyLimits
 from forge.providers.retry import Retry
 from tests.conversations import Responder, assert_whole, text_of
@@ -182,7 +185,9 @@ async def test_limits_bound_a_reply_and_a_fork_keeps_them():
     [
         *(("max_iterations", value) for value in (0, 2.5, None, True, "3")),
         *(("conversation_id", value) for value in ("", 7, "a\0b")),
-        *(("history", value) for value in (True, "", "mysql://host/db")),
+        *(("history", value) for value in (True, "", "a\0b", ":memory:", "mysql://host/db")),
+        *(("memory", value) for value in ([], ConversationMemory)),
+        ("tools", [[done]]),
         ("compaction", False),
         ("retry", 3),
         ("environment", []),
@@ -201,3 +206,26 @@ async def test_a_bad_prompt_is_refused_and_harms_nothing(prompt):
     with pytest.raises(ConfigError, match="prompt"):
         await agent.run(prompt)
     assert (await agent.run("go")).reason == "task_completion"
+
+
+@pytest.mark.parametrize(("tools", "names"), [(done, ["done"]), (None, [])])
+def test_one_tool_or_none_needs_no_list(tools, names):
+    assert [each.name for each in scripted(tools=tools)[0].get_tools()][:-3] == names
+
+
+@pytest.mark.parametrize("given", [Path("rules.md"), [5], lambda: ["A"], asyncio.sleep])
+async def test_instructions_that_are_not_text_are_refused(given):
+    with pytest.raises(ConfigError, match="nstructions"):
+        await scripted(done(), environment=Environment(instructions=given))[0].run("go")
+
+
+def test_an_async_listener_is_refused_as_it_would_never_run():
+    with pytest.raises(ConfigError, match="on_event"):
+        Environment(on_event=asyncio.Queue().put)
+
+
+async def test_clearing_memory_withdraws_a_question():
+    agent, _ = scripted(call("ask_question", question="Which?"))
+    await agent.run("go")
+    agent.memory.clear()
+    assert agent.state == "idle"

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from forge import Environment, ProviderError, Usage, tool
+from forge import ConfigError, Environment, ProviderError, Usage, tool
 from forge.environment import Approval, Budget, Limits, TaskList
 from forge.subagents import spawn_tool
 from forge.tools.asking import asking_tools
@@ -147,3 +147,8 @@ async def test_each_call_gets_the_childs_own_output_type_and_a_fresh_task_list()
     child, _ = scripted(*[done(0), finish, done(7)] * 2, environment=own, output_type=int)
     environment = with_expert(child).environment
     assert [(await environment.call("expert", {"task": "t"})).value for _ in range(2)] == [7, 7]
+
+
+def test_a_model_string_is_not_an_agent_to_spawn():
+    with pytest.raises(ConfigError, match="DefaultAgent"):
+        spawn_tool("ollama:qwen3:4b")

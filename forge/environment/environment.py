@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import copy
+import inspect
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeVar
@@ -44,7 +45,7 @@ _ASKING = ("ask_user", "ask_user_batch")
 
 
 class Environment:
-    """An agent's tools, instructions, hooks and policies.
+    """One agent's tools, instructions, hooks and policies.
 
     Each hook argument takes one callable or several:
 
@@ -89,6 +90,8 @@ class Environment:
             callables("incomplete_work", incomplete_work),
         )
         self._listeners: list[Emit] = callables("on_event", on_event)
+        if any(map(inspect.iscoroutinefunction, [*self._instructions, *self._listeners])):
+            raise ConfigError("The functions for instructions and on_event cannot be async.")
         self._approvals = [] if approval is None else [approval]
         self._meter = Meter([] if budget is None else [budget])
         self._limits = limits or Limits()
@@ -101,6 +104,8 @@ class Environment:
             self._hooks.incomplete_work.append(tasks.objection)
 
     def register_tool(self, tool: ToolLike, *, replace: bool = False) -> Tool:
+        if isinstance(tool, list | tuple):
+            raise ConfigError("A list of tools is not a tool. Unpack it, as in tools=[*some, one].")
         return self._toolbox.add(as_tool(tool), replace=replace)
 
     def unregister_tool(self, name: str) -> None:
@@ -129,6 +134,8 @@ class Environment:
 
     def instructions(self) -> list[str]:
         texts = [part() if callable(part) else part for part in self._instructions]
+        if wrong := [text for text in texts if text and not isinstance(text, str)]:
+            raise ConfigError(f"Instructions must be text, not {wrong[0]!r:.60}.")
         return [text for text in (*texts, self.tasks and self.tasks.briefing()) if text]
 
     def expect_output(self, output_type: Any) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import Any, TypeAlias, TypeVar
 
 from attrs import evolve, frozen
@@ -25,14 +25,16 @@ _WITHHELD = "The tool ran, but its result is withheld: an after_tool hook raised
 
 
 def listed(given: Any) -> list[Any]:
-    return [given] if callable(given) or isinstance(given, str) else list(given or ())
+    """One, several or None as a list. What is of the wrong kind is left for its user to refuse."""
+    if isinstance(given, Iterable) and not (callable(given) or isinstance(given, str | Mapping)):
+        return list(given)
+    return [] if given is None else [given]
 
 
 def callables(name: str, given: Any) -> list[Any]:
-    hooks = list(given) if isinstance(given, Iterable) and not callable(given) else [given]
-    if given is not None and not all(map(callable, hooks)):
+    if not all(map(callable, hooks := listed(given))):
         raise ConfigError(f"{name} takes a function or a list of functions, not {given!r}.")
-    return [] if given is None else hooks
+    return hooks
 
 
 async def call_hook(hook: Callable[..., Any], *args: Any) -> Any:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterable
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from forge.errors import ConfigError, require_positive
 from forge.memory.exchanges import drop_order
@@ -15,6 +15,7 @@ from forge.tokens import message_tokens
 PRUNE_TO = 0.6
 
 
+@runtime_checkable
 class Memory(Protocol):
     """Where an agent keeps the messages that its model sees."""
 

@@ -5,14 +5,16 @@ from __future__ import annotations
 import json
 import os
 import re
+import sys
 import time
 from collections.abc import Sequence
 from typing import Any, Self
 
 from attrs import frozen
 
-from forge.errors import ConfigError, HistoryError, require_positive
+from forge.errors import ConfigError, HistoryError, require_count, require_text
 from forge.extras import require_extra
+from forge.logs import log
 from forge.memory.entries import Replay
 from forge.memory.store import ConversationInfo, HistoryStore
 from forge.messages import Message, Result, new_id, to_plain
@@ -65,7 +67,7 @@ class History:
         self, *, agent: str | None = None, machine: str | None = None, limit: int | None = None
     ) -> list[ConversationInfo]:
         """Most recently written first."""
-        require_positive(limit=limit)
+        limit = _checked(limit)
         if not all(name.isprintable() for name in (agent, machine) if name):
             return []
         return self.store.find(agent=agent, machine=machine, limit=limit)
@@ -90,10 +92,16 @@ class History:
         limit: int | None = None,
     ) -> list[SearchHit]:
         """The conversations with this text, in any case, in a message or a call's arguments."""
-        require_positive(limit=limit)
+        require_text("What to search for", text)
+        limit = _checked(limit)
         pattern, hits = re.compile(re.escape(text), re.IGNORECASE), list[SearchHit]()
         for info in self.conversations(agent=agent, machine=machine):
-            messages = Replay.of(info.id, self.store.read(info.id)).messages
+            entries = self.store.read(info.id)
+            try:
+                messages = Replay.of(info.id, entries).messages
+            except HistoryError:  # One damaged conversation must not hide the others.
+                log("damaged_conversation", conversation_id=info.id)
+                continue
             texts = (text for m in messages if m.role != "system" for text in _texts(m))
             if found := next(filter(None, map(pattern.search, texts)), None):
                 around = found.string[max(found.start() - 40, 0) : found.end() + 40]
@@ -139,13 +147,22 @@ def describe(conversation_id: str, agent: str, prompt: str) -> ConversationInfo:
     return ConversationInfo(conversation_id, agent, socket.gethostname(), title, now, now)
 
 
+def _checked(limit: int | None) -> int | None:
+    if limit is None:
+        return None
+    require_count(limit=limit)
+    return min(limit, sys.maxsize)  # A database takes no larger number.
+
+
 def _open(location: str | os.PathLike[str] | HistoryStore) -> HistoryStore:
     if hasattr(location, "claim") and not isinstance(location, str | os.PathLike):
         return location
-    if not isinstance(location, str | os.PathLike) or location == "":
+    if not isinstance(location, str | os.PathLike) or not location or "\0" in str(location):
         raise ConfigError(
             f"history must be a file's path, a postgresql:// URL or a store, not {location!r}."
         )
+    if location == ":memory:":  # It would be taken for a file's name.
+        raise ConfigError("history cannot be ':memory:'. To store nothing, leave history out.")
     if scheme := re.match(r"([\w+]{2,})://", str(location)):
         if scheme[1] not in ("postgresql", "postgres"):
             raise ConfigError(

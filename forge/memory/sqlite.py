@@ -61,6 +61,9 @@ class SQLiteStore:
         self._mutex = threading.RLock()
         self._locks: dict[str, sqlite3.Connection] = {}
         with self._guarded():
+            # A device reads as an empty database, which would then be made private to this user.
+            if self._path.exists() and not self._path.is_file():
+                raise HistoryError(f"{self._path} is not a file. Name one, such as history.db.")
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._db = _connect(self._path, _WAIT_SECONDS)
             self._close = weakref.finalize(self, self._db.close)

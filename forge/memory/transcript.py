@@ -44,6 +44,10 @@ class Transcript:
             raise ConfigError(f"conversation_id must be a short line of text, not {self.id!r:.60}.")
         if not (isinstance(name, str) and name.isprintable()):
             raise ConfigError(f"name must be a line of text, not {name!r:.60}.")
+        if isinstance(memory, type) or not isinstance(memory, Memory):
+            raise ConfigError(
+                f"memory must be a Memory, such as ConversationMemory(), not {memory!r:.60}."
+            )
         self.result: Result | None = None
         """How the last turn ended, or None if it has not."""
         self.memory = memory
@@ -63,7 +67,8 @@ class Transcript:
 
     @property
     def awaits_answer(self) -> bool:
-        return self.result is not None and self.result.reason is Reason.ASK_QUESTION
+        asked = self.result is not None and self.result.reason is Reason.ASK_QUESTION
+        return asked and current_request(self.memory.all()) >= 0  # Unless memory was cleared.
 
     @property
     def finished(self) -> bool:
@@ -71,6 +76,8 @@ class Transcript:
 
     def open(self, system_prompt: str, prompt: str | None) -> None:
         """Become the conversation's only writer until `end`, and catch up with earlier ones."""
+        if prompt is None and self._is_blank():
+            return  # A claim would put a conversation with no title in the history.
         if self._journal and not self._journal.claim(prompt or ""):
             self._load(self._journal)
         if not isinstance(system_prompt, str):
@@ -84,7 +91,7 @@ class Transcript:
 
     def ask(self, prompt: str) -> None:
         """Add the user's next request, or their answer to a question."""
-        is_answer = self.awaits_answer and current_request(self.memory.all()) >= 0
+        is_answer = self.awaits_answer
         self._start()
         self.add(Message("user", prompt, is_steering=is_answer))
         self.save()
@@ -140,6 +147,9 @@ class Transcript:
     def close(self) -> None:
         if self._journal:
             self._journal.close()
+
+    def _is_blank(self) -> bool:
+        return not (self.memory.all() or (self._journal and self._journal.replay().messages))
 
     def _start(self) -> None:
         if self._journal and self.result is not None:

@@ -28,6 +28,12 @@ class Question:
     kind: Kind = "text"
     choices: tuple[str, ...] = ()
 
+    def __str__(self) -> str:
+        """A prompt for a terminal, so that `input` can do the asking."""
+        choices = " / ".join(("yes", "no") if self.kind == "yes_no" else self.choices)
+        line = f"{self.text} ({choices}) " if choices else f"{self.text} "
+        return "".join(c if c.isprintable() or c == "\n" else " " for c in line)
+
 
 @frozen
 class _Entry:

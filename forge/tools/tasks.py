@@ -41,6 +41,8 @@ class Task:
         if self.status not in get_args(Status):
             known = ", ".join(get_args(Status))
             raise ConfigError(f"A task's status must be one of {known}, not {self.status!r}.")
+        if not isinstance(self.optional, bool):
+            raise ConfigError(f"A task's optional must be True or False, not {self.optional!r}.")
 
     def __str__(self) -> str:
         optional = " (optional)" if self.optional else ""
@@ -62,8 +64,11 @@ class TaskList:
             raise ConfigError(f"reminders must be a whole number from 0 up, not {reminders!r}.")
         self._tasks: dict[int, Task] = {}
         self._given: list[str] = []
+        self._from_host: list[Task] = []
         self._reminders = self._reminders_left = reminders
-        for task in [tasks] if isinstance(tasks, str | Mapping) else tasks:
+        several = isinstance(tasks, Iterable) and not isinstance(tasks, str | Mapping)
+        given: Iterable[Any] = tasks if several else [tasks]
+        for task in given:
             try:
                 self.add(**task) if isinstance(task, Mapping) else self.add(task)
             except TypeError:
@@ -83,6 +88,7 @@ class TaskList:
         """Add a task, and tell the model of it in its instructions."""
         task = self._add(title, status, optional, parent_id)
         self._given.append(str(task))
+        self._from_host.append(task)
         return task
 
     def update(self, id: int, *, status: Status | None = None, title: str | None = None) -> Task:
@@ -144,8 +150,27 @@ class TaskList:
         return {"tasks": [asdict(task) for task in self], "given_tasks": list(self._given)}
 
     def restore(self, state: Mapping[str, Any]) -> None:
-        self._tasks = {task["id"]: Task(**task) for task in state["tasks"]}
+        """Take the stored list, and add to it those of the host's tasks that it lacks."""
+        unmatched = [Task(**task) for task in state["tasks"]]
+        self._tasks = {task.id: task for task in unmatched}
         self._given = list(state.get("given_tasks", ()))
+        wanted, self._from_host = self._from_host, []
+        new_ids: dict[int | None, int] = {}
+        for task in wanted:
+            parent_id = new_ids.get(task.parent_id)
+            if stored := next((each for each in unmatched if self._is_same(task, each)), None):
+                unmatched.remove(stored)
+                self._from_host.append(evolve(task, id=stored.id, parent_id=parent_id))
+            else:
+                self.add(
+                    task.title, status=task.status, optional=task.optional, parent_id=parent_id
+                )
+            new_ids[task.id] = self._from_host[-1].id
+
+    def _is_same(self, task: Task, stored: Task) -> bool:
+        """A task that has been renamed since is known by its line in the briefing."""
+        as_given = evolve(task, id=stored.id, parent_id=stored.parent_id)
+        return task.title == stored.title or str(as_given) in self._given
 
     def _add(self, title: str, status: Status, optional: bool, parent_id: int | None) -> Task:
         if parent_id is not None:

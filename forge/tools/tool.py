@@ -6,7 +6,7 @@ import asyncio
 import contextlib
 import json
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from typing import Any, Protocol, runtime_checkable
 
 from attrs import field, frozen
@@ -59,6 +59,8 @@ class OutputLimit:
 
 
 def as_text(value: Any) -> str:
+    if isinstance(value, bytes | bytearray):  # As from a subprocess.
+        return value.decode("utf-8", "backslashreplace")
     plain = to_plain(value)
     text = plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
     # A lone surrogate, as in an undecodable file name, could be neither sent nor stored.
@@ -79,6 +81,10 @@ class ToolResult:
         """The result for whatever a tool returned."""
         if isinstance(value, ToolResult):
             return value
+        if isinstance(value, Iterator | AsyncIterator):  # To read it might block, or never end.
+            kind = type(value).__name__
+            fault = f"The tool returned an iterator ({kind}). It must return a list or text."
+            return cls(fault, is_error=True, value=value)
         return cls("Done." if value is None else value, value=value)
 
 
@@ -99,7 +105,7 @@ class ToolContext:
 
     def output(self, text: str) -> None:
         """Show output live, as an event. The model reads only what the tool returns."""
-        self.emit(ToolOutputDelta(self.call_id, text))
+        self.emit(ToolOutputDelta(self.call_id, as_text(text)))
 
     def emit(self, event: Event) -> None:
         """Add an event to the turn's stream, from any thread. Ignored once the call is over."""

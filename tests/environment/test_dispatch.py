@@ -239,3 +239,19 @@ async def test_logs_hold_calls_results_and_decisions_but_no_values():
     assert {"tool_call", "tool_result"} <= {record["event"] for record in records}
     assert [r["decision"] for r in records if r["event"] == "policy"] == ["allow", "refuse"]
     assert "sk-" not in str(records)
+
+
+async def test_bytes_are_read_as_text_and_an_iterator_is_named():
+    def command(context: ToolContext):
+        context.output("é".encode())
+        return b"one\n\xff"
+
+    def search():
+        return map(str, range(3))
+
+    agent, _ = scripted(call("command"), call("search"), done(), tools=[command, search])
+    events = await events_of(agent)
+    assert [event.text for event in events if event.type == "tool_output_delta"] == ["é"]
+    text, fault, _ = results_of(agent)
+    assert text.content == "one\n\\xff"
+    assert fault.is_error and "must return a list" in fault.content

@@ -103,3 +103,29 @@ def test_cancel_from_another_thread_ends_a_stalled_stream():
 def test_an_empty_message_is_refused(text):
     with pytest.raises(ConfigError):
         scripted()[0].steer(text)
+
+
+async def test_steering_does_not_cost_the_last_iteration_its_answer():
+    environment = Environment(on_event=lambda event: event.type == "usage" and agent.steer("Late"))
+    agent, _ = scripted(done("Yes"), done(), environment=environment, max_iterations=1)
+    assert (await agent.run("go")).text == "Yes"
+    await agent.run("next")
+    assert user_messages(agent) == ["go", "next", "Late"]
+
+
+async def test_a_follow_up_that_missed_its_turn_is_taken_by_a_run_with_no_prompt():
+    agent, _ = scripted(done("1"), done("2"))
+    await agent.run("first")
+    agent.follow_up("second")
+    result = await agent.run()
+    assert (result.text, result.iterations) == ("2", 1)
+
+
+async def test_a_cancel_ends_a_pause():
+    agent, _ = scripted(done())
+    agent.pause()
+    async for event in agent.stream("go"):
+        if event.type == "user_input":
+            agent.cancel()
+    assert event.result.reason == "cancelled"
+    assert (await asyncio.wait_for(agent.run(), 60)).reason == "task_completion"

@@ -6,7 +6,7 @@ import json
 import attrs
 import pytest
 
-from forge import Chunk, DefaultAgent, Environment, ProviderError, State, ToolCall
+from forge import Chunk, ConfigError, DefaultAgent, Environment, ProviderError, State, ToolCall
 from forge.errors import ConversationBusyError, HistoryError
 from forge.memory import Compaction, History
 from forge.providers import ScriptedProvider
@@ -210,3 +210,19 @@ async def test_a_native_run_exports_as_text(history):
     await agent.run("go")
     script = history.get(agent.conversation_id).script
     assert (await DefaultAgent(ScriptedProvider(script)).run("go")).text == "</tool>"
+
+
+async def test_nothing_is_stored_until_there_is_a_prompt(history):
+    agent, _ = scripted(done(), history=history, system_prompt="Be brief.")
+    await agent.compact()
+    with pytest.raises(ConfigError, match="Give a prompt"):
+        await agent.run()
+    assert history.conversations() == []
+    await agent.run("Name a river.")
+    assert [info.title for info in history.conversations(limit=10**30)] == ["Name a river."]
+
+
+@pytest.mark.parametrize(("text", "limit"), [("", None), (None, None), ("a", 1.5), ("a", 0)])
+def test_a_bad_search_is_refused(history, text, limit):
+    with pytest.raises(ConfigError):
+        history.search(text, limit=limit)

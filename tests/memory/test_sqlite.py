@@ -1,5 +1,6 @@
 """The file: its format, its permissions, and what can go wrong with it."""
 
+import os
 import resource
 import shutil
 import sqlite3
@@ -91,9 +92,27 @@ def test_a_file_that_cannot_be_used_is_named_and_left_as_it_is(path, damage, mes
 
 def test_a_path_that_cannot_be_a_file_is_named(tmp_path):
     (tmp_path / "file").touch()
-    for path in (tmp_path, tmp_path / "file" / "history.db"):
-        with pytest.raises(HistoryError, match="writable file"):
-            History(path)
+    with pytest.raises(HistoryError, match="writable file"):
+        History(tmp_path / "file" / "history.db")
+
+
+@pytest.mark.parametrize("make", [os.mkdir, os.mkfifo])
+def test_what_is_not_a_file_is_refused_and_keeps_its_mode(path, make):
+    make(path, 0o755)
+    mode = path.stat().st_mode
+    with pytest.raises(HistoryError, match="not a file"):
+        History(path)
+    assert path.stat().st_mode == mode
+
+
+def test_a_damaged_conversation_does_not_stop_a_search(path):
+    for name in ("sound", "damaged"):
+        with scripted(done(), history=path, conversation_id=name)[0] as agent:
+            agent.run_sync("Name a river.")
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute("UPDATE entries SET entry = '{' WHERE conversation = 'damaged'")
+    with History(path) as history:
+        assert [hit.info.id for hit in history.search("river")] == ["sound"]
 
 
 @pytest.mark.parametrize("restart", [False, True])

@@ -51,3 +51,15 @@ async def test_a_faulty_batch_asks_nothing(second):
     environment = Environment(asking_tools(asked.append))
     assert (await environment.call("ask_user_batch", {"questions": questions})).is_error
     assert asked == []
+
+
+@pytest.mark.parametrize(
+    ("question", "prompt"),
+    [
+        (Question("Name?\x1b[2J"), "Name? [2J "),
+        (Question("Go on?", "yes_no"), "Go on? (yes / no) "),
+        (Question("Which?", "choice", ("A", "B")), "Which? (A / B) "),
+    ],
+)
+def test_a_question_is_a_prompt_for_input(question, prompt):
+    assert str(question) == prompt

@@ -71,15 +71,18 @@ async def test_mistakes_are_explained(name, arguments, advice):
     assert len(tasks) == 1
 
 
-@pytest.mark.parametrize("task", ["", 3, {"name": "A"}, {"title": "A", "status": "done"}])
+@pytest.mark.parametrize(
+    "task",
+    ["", 3, {"name": "A"}, {"title": "A", "status": "done"}, {"title": "A", "optional": "no"}],
+)
 def test_a_bad_given_task_is_refused(task):
     with pytest.raises(ConfigError):
         TaskList([task])
 
 
 def test_tasks_survive_as_json_with_the_same_instructions():
-    before, after = Environment(tasks=TaskList(["A", "B"])), Environment(tasks=TaskList(["Other"]))
-    before.tasks.update(1, status="completed")
+    before, after = (Environment(tasks=TaskList(["A", "B"])) for _ in range(2))
+    before.tasks.update(1, status="completed", title="Renamed")
     after.restore(json.loads(json.dumps(before.snapshot())))
     assert list(after.tasks) == list(before.tasks)
     assert after.instructions() == before.instructions()
@@ -90,3 +93,23 @@ def test_a_run_without_a_task_list_keeps_the_stored_one():
     stored, plain = Environment(tasks=TaskList(["A"])).snapshot(), Environment()
     plain.restore(stored)
     assert plain.snapshot() == stored
+
+
+async def test_new_tasks_join_a_continued_conversation_once(tmp_path):
+    async def run(given, *replies):
+        environment = Environment(tasks=TaskList(given, reminders=0))
+        stored = {"history": tmp_path / "history.db", "conversation_id": "c"}
+        async with scripted(*replies, done(), environment=environment, **stored)[0] as agent:
+            await agent.run("go")
+        return str(environment.tasks).splitlines()
+
+    await run(["Old"], call("add_task", title="Own"))
+    more = ["Old", "New", "New", {"title": "Part", "parent_id": 2}]
+    await run(more, call("update_task", id=3, status="completed", title="Renamed"))
+    assert await run(more) == [
+        "1. [pending] Old",
+        "2. [pending] Own",
+        "3. [completed] Renamed",
+        "4. [pending] New",
+        "5. [pending] Part (part of 3)",
+    ]

@@ -45,7 +45,8 @@ def show_conversation(conversation: Id, form: Format = "text") -> None:
         _show_json(stored.to_dict())
         return
     info, ending = stored.info, stored.result.reason if stored.result else "not ended"
-    show(f"{info.id}: {info.agent} on {info.machine}, {_when(info.updated)}, {ending}")
+    agent = info.agent or "unnamed agent"
+    show(f"{info.id}: {agent} on {info.machine}, {_when(info.updated)}, {ending}")
     for item in as_seen(stored.messages):
         show(stored_line(item))
 
@@ -88,7 +89,7 @@ def export(
         _show_json(script)
     else:
         write_atomically(output, json.dumps(script, indent=2) + "\n")
-        tell(f"Wrote {len(script)} replies to {output}")
+        tell(f"Wrote the script to {output}")
 
 
 def _show_json(value: object) -> None:
