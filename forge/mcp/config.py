@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from forge.errors import ConfigError
 from forge.mcp.server import McpServer
 from forge.userfiles import Entry, read_json
+
+_SWITCHES = {"disabled": True, "enabled": False}
 
 
 def read_servers(path: str | Path) -> dict[str, McpServer]:
@@ -21,8 +24,8 @@ def read_servers(path: str | Path) -> dict[str, McpServer]:
         return {}
     servers = {}
     for name, entry in listed.fields().items():
-        given = {key: field for key, field in entry.fields().items() if field.value is not None}
-        if "disabled" in given and given["disabled"].expect(bool):
+        given = _given(entry)
+        if any(key in given and given[key].expect(bool) is off for key, off in _SWITCHES.items()):
             continue
         settings = _settings(given)
         try:
@@ -30,6 +33,10 @@ def read_servers(path: str | Path) -> dict[str, McpServer]:
         except ConfigError as error:
             raise entry.fault(str(error)) from None
     return servers
+
+
+def _given(entry: Entry) -> dict[str, Entry]:
+    return {key: field for key, field in entry.fields().items() if field.value is not None}
 
 
 def _settings(given: dict[str, Entry]) -> dict[str, Any]:
@@ -42,9 +49,12 @@ def _settings(given: dict[str, Entry]) -> dict[str, Any]:
         elif key in ("args", "safelist"):
             settings[key] = [_text(item) for item in entry.elements()]
         elif key in ("env", "headers"):
-            settings[key] = {name: _text(item) for name, item in entry.fields().items()}
+            settings[key] = {name: _text(item) for name, item in _given(entry).items()}
         elif key == "timeout":
             settings[key] = entry.expect(int, float)
+        elif get_close_matches(key.lower(), ["safelist"], cutoff=0.8):
+            # Ignored like another host's field, it would offer every tool.
+            raise entry.fault(f"unknown name {key!r}. Did you mean safelist?")
     return settings
 
 

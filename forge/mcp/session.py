@@ -20,19 +20,20 @@ from typing import IO, TYPE_CHECKING, Any, TextIO, cast
 
 import anyio
 import httpx2
-from mcp import Client, StdioServerParameters, stdio_client
+from mcp import Client, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError
 
-from forge.errors import ConfigError, ToolError
+from forge.errors import ToolError
 from forge.mcp.errors import McpError
+from forge.mcp.target import Endpoint, target_of
 from forge.mcp.wire import Listing, read_result
 from forge.tools.tool import ToolResult
 
 if TYPE_CHECKING:
     from forge.mcp.server import McpServer
 
-_VARIABLE = re.compile(r"\$\{(?:env:)?([A-Za-z_]\w*)(?::-([^}]*))?\}")
+_EXCEPTION = re.compile(r"\w*(Error|Exception)\b")
 
 # With no handler, a banner on a server's stdout would put the SDK's traceback on our stderr.
 logging.getLogger("mcp").addHandler(logging.NullHandler())
@@ -46,14 +47,8 @@ class Session:
         self.started: Future[None] = Future()
         self.started.set_running_or_notify_cancel()  # A waiter that gives up cannot cancel it.
         self._name, self._timeout = server.name, server.timeout
-        self._url = _expand(server.url or "", server)
-        self._headers = {name: _expand(text, server) for name, text in server.headers.items()}
-        self._program = StdioServerParameters(
-            command=os.path.expanduser(_expand(server.command or "", server)),
-            args=[_expand(text, server) for text in server.args],
-            env={name: _expand(text, server) for name, text in server.env.items()},
-            cwd=server.cwd and os.path.expanduser(_expand(server.cwd, server)),
-        )
+        self._target = target_of(server)
+        self._is_remote = isinstance(self._target, Endpoint)
         self._client: Client | None = None
         self._stderr: IO[bytes] | None = None
         self._status = 0
@@ -115,8 +110,8 @@ class Session:
             self.started.set_exception(McpError(f"MCP server {self._name!r} {problem}"))
 
     async def _connect(self) -> None:
-        transport = self._http() if self._url else self._stdio()
-        client = Client(transport, middleware=[self.listing.screen], validate_tool_results=False)
+        screens = [self.listing.screen]
+        client = Client(self._transport(), middleware=screens, validate_tool_results=False)
         with anyio.fail_after(self._timeout) as starting:
             async with client:
                 await self.listing.fetch(client)
@@ -128,23 +123,27 @@ class Session:
                 finally:
                     self._client = None
 
-    def _stdio(self) -> contextlib.AbstractAsyncContextManager[Any]:
-        return stdio_client(self._program, errlog=cast(TextIO, self._stderr))
+    def _transport(self) -> contextlib.AbstractAsyncContextManager[Any]:
+        if isinstance(self._target, Endpoint):
+            return self._http(self._target)
+        return stdio_client(self._target, errlog=cast(TextIO, self._stderr))
 
     @contextlib.asynccontextmanager
-    async def _http(self) -> AsyncIterator[Any]:
+    async def _http(self, endpoint: Endpoint) -> AsyncIterator[Any]:
         async def note_status(response: httpx2.Response) -> None:
             if response.request.method == "POST":  # The SDK's errors leave the status out.
                 self._status = response.status_code
 
         async with (
             httpx2.AsyncClient(
-                headers=self._headers,
+                headers=endpoint.headers,
+                # Given a transport, the client does not look for a proxy.
+                transport=httpx2.AsyncHTTPTransport() if endpoint.is_loopback else None,
                 timeout=httpx2.Timeout(self._timeout, read=None),
                 event_hooks={"response": [note_status]},
             ) as http,
             streamable_http_client(
-                self._url, http_client=http, keep_open_on_network_error=True
+                endpoint.url, http_client=http, keep_open_on_network_error=True
             ) as streams,
         ):
             yield streams
@@ -154,10 +153,10 @@ class Session:
         error = _innermost(error)
         if isinstance(error, TimeoutError):
             return f"did not answer within {self._timeout:g} s."
-        if isinstance(error, OSError) and not self._url:
+        if isinstance(error, OSError) and not self._is_remote:
             return f"could not be run: {error.strerror}: {error.filename!r}."
         if isinstance(error, ConnectionClosedError):
-            if self._url:
+            if self._is_remote:
                 return f"cannot be reached: {_one_line(error.__cause__ or error)}."
             return f"has stopped{self._last_words()}."
         status = f" with HTTP {self._status}" if self._status >= 400 else ""
@@ -166,27 +165,22 @@ class Session:
     def _advice(self, error: BaseException) -> str:
         if self._status in (401, 403):
             return "Check the key in its headers."
-        if self._url:
+        if isinstance(self._target, Endpoint):
             return "Check that it is running, and that the url is its Streamable HTTP endpoint."
+        if isinstance(error, FileNotFoundError) and " " in self._target.command:
+            return "Give only the program as its command, and the other words as args."
         slow = ", or raise its timeout" if isinstance(error, TimeoutError) else ""
         return f"Check its command and args{slow}."
 
     def _last_words(self) -> str:
         if self._stderr is None or self._stderr.closed:
             return ""
-        self._stderr.seek(max(0, self._stderr.seek(0, os.SEEK_END) - 1000))
-        line = self._stderr.read().decode("utf-8", "replace").strip().rpartition("\n")[2]
-        return f", after writing {line[:300]!r}" if line else ""
-
-
-def _expand(text: str, server: McpServer) -> str:
-    def value(match: re.Match[str]) -> str:
-        name, default = match.groups()
-        if name not in os.environ and default is None:
-            raise ConfigError(f"MCP server {server.name!r} needs ${{{name}}}. Set that variable.")
-        return os.environ.get(name) or default or ""
-
-    return _VARIABLE.sub(value, str(text))
+        self._stderr.seek(max(0, self._stderr.seek(0, os.SEEK_END) - 4000))
+        lines = self._stderr.read().decode("utf-8", "replace").strip().splitlines()
+        # Node ends a crash with its version, and package runners wrap their reason over lines.
+        said = [*filter(_EXCEPTION.match, lines)][-1:] or lines[-4:]
+        words = " ".join(" ".join(said).split())
+        return f", after writing {words[:400]!r}" if words else ""
 
 
 def _innermost(error: BaseException) -> BaseException:

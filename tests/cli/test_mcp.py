@@ -25,6 +25,18 @@ def test_add_list_and_remove(forge, forge_home):
     assert "web " not in forge("mcp", "list").out
 
 
+def test_an_added_server_is_the_same_program_in_any_folder(forge, forge_home, project):
+    forge("mcp", "add", "x", "--command", "./calc.py", "--args", "calc.py", ".", "--args", "b.py")
+    stored = json.loads((forge_home / "mcp.json").read_bytes())["mcpServers"]["x"]
+    calc = str(project / "calc.py")
+    assert stored == {"command": calc, "args": [calc, ".", "--args", "b.py"]}
+
+
+def test_a_scoped_name_in_a_url_is_no_login(forge):
+    added = forge("mcp", "add", "x", "--url", "https://me:secret@mcp.example/@scope/x")
+    assert "x: https://mcp.example/@scope/x" in added.err
+
+
 def test_a_server_needs_a_url_or_a_command(forge):
     assert forge("mcp", "add", "x").failed_with(2, "either a command or a url")
 
@@ -51,6 +63,11 @@ class TestWithAServer:
         model(call("shell", command="touch a"), done())
         forge("run", "--trust-mcp-code", "go")
         assert not (project / "a").exists()
+
+    def test_a_deny_rule_wins_over_trust(self, forge, model):
+        forge(*ADD)
+        model(call("echo", text="ping"), done())
+        assert "policy denies" in forge("run", "--trust-mcp-code", "--deny", "echo", "go").err
 
     def test_a_broken_server_is_reported_and_left_out(self, forge, model, project):
         servers = {

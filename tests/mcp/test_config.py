@@ -6,9 +6,16 @@ from forge import ConfigError
 from forge.mcp import read_servers
 
 SERVERS = {
-    "git": {"command": "uvx", "args": ["git", 1], "env": {"DEBUG": True}, "autoApprove": ["x"]},
-    "docs": {"type": "http", "url": "${DOCS}/mcp", "headers": {"A": "b"}, "safelist": ["find"]},
+    "git": {"command": "uvx", "args": ["git", 1], "env": {"DEBUG": True, "UNSET": None}},
+    "docs": {
+        "type": "http",
+        "url": "${DOCS}/mcp",
+        "headers": {"A": "b"},
+        "safelist": ["find"],
+        "autoApprove": ["x"],
+    },
     "off": {"command": "x", "disabled": True},
+    "not on": {"command": "x", "enabled": False},
 }
 
 
@@ -38,6 +45,7 @@ def test_an_empty_file_has_no_servers(tmp_path, text):
         ('{"git": {}}', 'no "mcpServers"'),
         ('{"mcpServers": {\n"a": {}}}', ":2: MCP server 'a' needs either"),
         ('{"mcpServers": {"a": {"command": "x",\n"args": "y"}}}', ":2: args must be a list"),
+        ('{"mcpServers": {"a": {"command": "x",\n"safeList": []}}}', ":2: .* mean safelist"),
     ],
 )
 def test_a_fault_is_named_with_its_line(tmp_path, text, message):

@@ -11,9 +11,11 @@ import pytest
 from forge import ConfigError, ToolContext, ToolError
 from forge.mcp import McpError, McpServer
 from tests.loopback_app import running
+from tests.model_server import ModelServer
 from tests.scripting import call, done, events_of, results_of, scripted
 
 PLAIN = Path(__file__).with_name("plain_server.py")
+NODE_CRASH = "throw err;\nError: No module\n  at a\n  at b\n  at c\n}\n\nNode.js v22"
 
 
 def plain(name="plain", **settings):
@@ -160,6 +162,9 @@ def test_a_server_that_was_never_closed_ends_with_us_in_silence():
     [
         ({"command": "no-such-program"}, "could not be run: .* 'no-such-program'"),
         ({"args": ["-c", "raise SystemExit('no key')"]}, "has stopped, after writing 'no key'"),
+        ({"args": ["-c", f"raise SystemExit({NODE_CRASH!r})"]}, "after writing 'Error: No module'"),
+        ({"args": ["-c", r"raise SystemExit('No such\n  package')"]}, "'No such package'"),
+        ({"command": "no-such-program --stdio"}, "the other words as args"),
         ({"args": ["-c", "import sys; sys.stdin.read()"], "timeout": 0.1}, "raise its timeout"),
     ],
 )
@@ -177,11 +182,34 @@ def test_a_failed_start_is_explained_in_one_line(settings, message):
         ({"command": "x", "args": "a b"}, "are lists"),
         ({"command": "x", "timeout": 0}, "timeout must be"),
         ({"command": "${UNSET_HERE}"}, "Set that variable"),
+        ({"command": "x", "env": {"KEY": "${input:key}"}}, "only VS Code"),
+        ({"command": "x", "cwd": "no-such-folder"}, "Correct its cwd"),
+        ({"url": "${UNSET_HERE:-}"}, "url is not valid"),
     ],
 )
 def test_bad_settings(settings, message):
     with pytest.raises(ConfigError, match=message):
         McpServer("s", **settings).start()
+
+
+@pytest.mark.parametrize(
+    ("login", "key"), [("me:secret/x@", ""), ("", "secret\nx"), ("", "secret…")]
+)
+def test_a_key_that_cannot_be_sent_is_not_shown(login, key):
+    with ModelServer() as endpoint, pytest.raises(ConfigError) as raised:
+        McpServer("s", url=endpoint.url.replace("//", f"//{login}"), headers={"Key": key}).start()
+    assert "secret" not in str(raised.value)
+
+
+def test_loopback_is_not_proxied_and_a_key_loses_its_newline(monkeypatch):
+    with ModelServer() as endpoint, ModelServer() as proxy:
+        monkeypatch.setenv("http_proxy", proxy.url)
+        monkeypatch.setenv("no_proxy", "")
+        monkeypatch.setenv("KEY", "secret\n")
+        with pytest.raises(McpError, match="HTTP 404"):
+            McpServer("s", url=f"{endpoint.url}/@scope/mcp", headers={"Key": "${KEY}"}).start()
+    assert proxy.connections == 0
+    assert endpoint.lookups[0].headers["key"] == "secret"
 
 
 def sdk_app():

@@ -1,5 +1,7 @@
 """`forge mcp`."""
 
+import os
+import re
 import shlex
 from pathlib import Path
 from typing import Annotated, Any
@@ -26,7 +28,7 @@ class _RestIsArgs(TyperCommand):
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         start = args.index("--args") if "--args" in args else len(args)
-        rest = [f"--args={word}" for word in args[start:] if word != "--args"]
+        rest = [f"--args={word}" for word in args[start + 1 :]]
         return super().parse_args(ctx, args[:start] + rest)
 
 
@@ -53,8 +55,8 @@ def add(
 ) -> None:
     """Add a server, by --url or by --command. ${NAME} in a value is read when it starts."""
     given = {
-        "command": program,
-        "args": args,
+        "command": program and (_anchored(program) if os.path.dirname(program) else program),
+        "args": [_anchored(word) for word in args or ()],
         "env": _pairs("--env", "=", env),
         "url": url,
         "headers": _pairs("--header", ":", header),
@@ -97,6 +99,11 @@ def remove(name: Name) -> None:
     tell(f"Removed {name}.")
 
 
+def _anchored(word: str) -> str:
+    """The server starts wherever Forge runs, and another folder's server.py is another program."""
+    return os.path.abspath(word) if re.search(r"[./\\]", word) and os.path.isfile(word) else word
+
+
 def _pairs(flag: str, separator: str, given: list[str] | None) -> dict[str, str]:
     parts = [pair.partition(separator) for pair in given or ()]
     if not all(name.strip() and found for name, found, _ in parts):
@@ -107,5 +114,5 @@ def _pairs(flag: str, separator: str, given: list[str] | None) -> dict[str, str]
 def _target(server: McpServer) -> str:
     if server.url is None:
         return shlex.join([server.command or "", *server.args])
-    scheme, slashes, rest = server.url.partition("?")[0].partition("//")
-    return scheme + slashes + rest.rpartition("@")[2]  # A login or a query may hold a key.
+    # A login or a query may hold a key. "/@" ends no login: it starts a scoped name.
+    return re.sub(r"(?<=//).*(?<!/)@", "", server.url.partition("?")[0])
