@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -12,6 +13,8 @@ from attrs import frozen
 from forge.messages import Message, Request, ToolCall, ToolChoice, ToolSpec
 from forge.protocol.catalog import spec_of
 from forge.protocol.validation import nearest, nest_schema, schema_fault
+from forge.providers.calls import native_call
+from forge.providers.settings import EFFORTS
 from forge.server.errors import ApiError
 
 _TOOL_NAME = re.compile(r"[A-Za-z0-9_.-]{1,128}")
@@ -106,9 +109,9 @@ def _read(body: _Field) -> Chat:
     limit = body["max_tokens"] if limit.value is None else limit
     if limit.optional(int) is not None and limit.value < 1 and limit.value != -1:
         raise limit.fault("must be 1 or more.")
-    if (body["temperature"].optional(float, int) or 0) < 0:
-        raise body["temperature"].fault("cannot be negative.")
-    stop = body["stop"]
+    if not 0 <= (body["temperature"].optional(float, int) or 0) < math.inf:
+        raise body["temperature"].fault("is out of range. Give a value such as 0.7.")
+    effort, stop = body["reasoning_effort"], body["stop"]
     stops = [stop] if isinstance(stop.optional(str, list), str) else stop.items()
     return Chat(
         request=Request(
@@ -117,7 +120,7 @@ def _read(body: _Field) -> Chat:
             tool_choice=choice,
             max_tokens=None if limit.value == -1 else limit.value,  # Local servers' "no limit".
             temperature=body["temperature"].value,
-            reasoning_effort=body["reasoning_effort"].optional(str),
+            reasoning_effort=None if effort.value is None else effort.one_of(*EFFORTS),
         ),
         stream=bool(body["stream"].optional(bool)),
         include_usage=bool(body["stream_options"]["include_usage"].optional(bool)),
@@ -160,16 +163,11 @@ def _text(content: _Field) -> str:
 
 
 def _call(call: _Field) -> ToolCall:
-    written = call["function"]["arguments"]
-    arguments = written.optional(str, dict) or {}
-    if isinstance(arguments, str):
-        try:
-            arguments = load_json(arguments)
-        except ValueError:
-            arguments = None
-    if not isinstance(arguments, dict):
+    name, written = call["function"]["name"], call["function"]["arguments"]
+    read = native_call("unnamed", written.optional(str, dict), None)
+    if read.error:
         raise written.fault("must be a JSON object in a string.")
-    return ToolCall(call["function"]["name"].required(str), arguments, call["id"].required(str))
+    return ToolCall(name.required(str), read.arguments, call["id"].required(str))
 
 
 def _tools(listed: _Field) -> dict[str, ToolSpec]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -20,6 +21,7 @@ from forge.server.upstream import Relay, Upstream, before_stop
 
 _NOT_RUN = "Not run, because another call was invalid. Send it again with the corrected one."
 _CALL_A_TOOL = "Reply with a tool call, not with text."
+_FENCED = re.compile(r"\A\s*```(?:json)?(.*)```\s*\Z", re.DOTALL)
 _NO_CALLS = "Do not call a tool now. Answer in plain text."
 
 
@@ -93,8 +95,9 @@ def _judge(reply: Reply, request: Request, chat: Chat, answer: str | None) -> tu
     if valid:
         text = json.dumps(valid[0].arguments["result"], ensure_ascii=False)
         return evolve(usable, text=text), fault
-    if answer and not attempts and _follows(reply.text, chat.answer_schema):
-        return evolve(usable, text=reply.text), ""
+    written = _FENCED.sub(r"\1", reply.text).strip()
+    if answer and not attempts and _follows(written, chat.answer_schema):
+        return evolve(usable, text=written), ""
     return usable, fault or (_CALL_A_TOOL if request.tool_choice == "required" else "")
 
 

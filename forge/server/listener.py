@@ -47,15 +47,19 @@ def serve(
         timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
     )
 
-    async def run(listener: socket.socket) -> None:
-        await app.state.card()  # A wrong model or address fails here, not in the first client.
-        if on_ready:
-            name = f"[{host}]" if ":" in host else host
-            on_ready(f"http://{name}:{listener.getsockname()[1]}/v1")
-        await uvicorn.Server(config).serve([listener])
+    async def run() -> None:
+        # A wrong model or address fails here, not in the first client. Nothing listens yet: vLLM's
+        # port is also our default, and with vLLM down we would wait for our own answer.
+        await app.state.card()
+        with _listen(host, port) as listener:
+            if on_ready:
+                name = f"[{host}]" if ":" in host else host
+                on_ready(f"http://{name}:{listener.getsockname()[1]}/v1")
+            await uvicorn.Server(config).serve([listener])
 
-    with _listen(host, port) as listener, contextlib.suppress(KeyboardInterrupt):
-        asyncio.run(run(listener))
+    _listen(host, port).close()  # A taken port is told before the wait for a model.
+    with contextlib.suppress(KeyboardInterrupt):
+        asyncio.run(run())
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -309,3 +309,8 @@ async def test_leaving_a_whole_reply_cancels_the_model():
             assert await asyncio.to_thread(model.asked.wait, 30)
             asking.cancel()
             assert await asyncio.to_thread(model.left.wait, 30)
+
+
+def test_a_json_answer_loses_its_fence(stage, ask):
+    stage.play('```json\n{"a": 1}\n```\n')
+    assert ask(response_format={"type": "json_object"}).message.content == '{"a": 1}'

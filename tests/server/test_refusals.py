@@ -11,8 +11,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from forge import ConfigError, ModelNotFoundError
-from forge.providers import ScriptedProvider
+from forge import ConfigError, ModelNotFoundError, ProviderError
+from forge.providers import Retry, ScriptedProvider, create_provider
 from forge.server import create_app, serve
 from forge.server.chat import read_chat
 from forge.server.errors import ApiError
@@ -44,6 +44,8 @@ def said(**fields):
         ({"n": 2}, "n"),
         ({"functions": [{"name": "old"}]}, "functions"),
         ({"max_tokens": 0}, "max_tokens"),
+        ({"temperature": -1}, "temperature"),
+        ({"reasoning_effort": "extreme"}, "reasoning_effort"),
         ({"stream": "yes"}, "stream"),
         ({"tool_choice": "required"}, "tool_choice"),
         ({"tools": TOOLS, "tool_choice": function("wether")}, "tool_choice"),
@@ -69,6 +71,13 @@ async def test_a_body_that_is_no_request(body):
     response = await client().post(ROUTE, content=body)
     assert response.status_code == 400
     assert response.json()["error"]["message"].startswith("The body")
+
+
+@pytest.mark.parametrize("written", ["", " ", "null", "{}", None, {}])
+def test_an_earlier_call_without_arguments(written):
+    calls = [{"id": "1", "function": {"name": "now", "arguments": written}}]
+    chat = read_chat(json.dumps(said(role="assistant", tool_calls=calls)).encode())
+    assert chat.request.messages[0].calls[0].arguments == {}
 
 
 WORDS = st.sampled_from(["type", "function", "name", "role", "user", "content", "json_schema"])
@@ -148,6 +157,14 @@ def test_serve_fails_at_once_on_a_taken_port_or_a_missing_model():
         serve(ScriptedProvider([]), port=taken.getsockname()[1])
     with pytest.raises(ModelNotFoundError):
         serve(Missing([]), port=0)
+
+
+def test_serve_does_not_wait_for_itself_on_the_port_of_a_model_that_is_down():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    down = create_provider("vllm:m", base_url=f"127.0.0.1:{port}", context_window=4096)
+    with pytest.raises(ProviderError, match="refused"):
+        serve(down, port=port, retry=Retry(0))
 
 
 @pytest.mark.slow
