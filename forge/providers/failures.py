@@ -38,7 +38,7 @@ _NO_CREDIT = (
     r"insufficient_quota|credit.balance|(spend|usage)[ _]limit|billing_error|exceeded your credit"
 )
 _CONSTRAINT = r"grammar|schema|\bformat\b|response_format|structured.output|guided"
-_NO_TOOLS = r"does not support tools|--jinja|enable-auto-tool-choice"
+_NO_TOOLS = r"does not support tools|--jinja|enable-auto-tool-choice|calling is not enabled"
 # Bad input and lasting states that llama-server and Ollama report as 500.
 _HOPELESS = r"parse tool call arguments|parse_error|jinja|more system memory|unable to load model"
 _UNSUPPORTED = (
@@ -191,7 +191,7 @@ class Advice:
         if status in (401, 403) or says(_BAD_KEY):
             return AuthenticationError, f"Check {self.key_variable} or api_key.", False
         if says(_NO_TOOLS):
-            return ProviderError, 'Use protocol="auto" to call tools through text.', False
+            return ProviderError, 'Call tools through text: protocol="xml" or "json".', False
         if constrained and status in (400, 422, 500, 501) and says(_CONSTRAINT):
             return ConstraintError, "Pass constrain=False to send no constraint.", False
         if status not in (429, 503) and says(_NO_MODEL):

@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import ClassVar
 from urllib.parse import quote
 
+from attrs import evolve
+
 from forge.messages import Chunk, Message, ModelInfo, Request, ToolCall, Usage
 from forge.providers.calls import keepsake, kept_parts, native_call, safe_name
 from forge.providers.failures import Complaint, withheld
@@ -61,8 +63,11 @@ class GoogleProvider(RemoteProvider):
         return self._hosted_info(self._profile, window, output)
 
     def _prepare(self, request: Request, info: ModelInfo) -> Call:
-        system = system_prompt(request.messages)
-        items, _ = self._history.encode(request.messages, self.model)
+        messages = list(request.messages)
+        if not self._profile.native_tools:  # Those Gemma models have no system role either.
+            messages = [evolve(m, role="user") if m.role == "system" else m for m in messages]
+        system = system_prompt(messages)
+        items, _ = self._history.encode(messages, self.model)
         functions = [
             {"name": t.name, "description": t.description, "parametersJsonSchema": t.parameters}
             for t in request.tools

@@ -20,7 +20,6 @@ class Profile:
     context_window: int = DEFAULT_WINDOW
     max_output_tokens: int | None = None
     native_tools: bool = False
-    parallel_calls: bool = True
     reasoning: bool = False
     instructions: str
     tools: tuple[str, ...]
@@ -57,7 +56,6 @@ _GENERAL = Profile(
 # On a CPU each hundred tokens of prompt take seconds, and each tool is a chance to choose wrong.
 _SMALL = Profile(
     name="small",
-    parallel_calls=False,
     instructions="Paths are relative to the project. Read a file before you edit it.",
     tools=("read_file", "write_file", "edit_file", "list_files", "shell"),
 )
@@ -100,12 +98,15 @@ _MODELS = (
     (r"gemini-(1\.|2\.0)", 1_048_576, 8192, False),
     (r"gemma", 32_768, 8192, False),
 )
+_WITHOUT_TOOLS = r"gemma-[23]"
 
 
 def vendor_profile(provider: str, model: str) -> Profile:
     """What is assumed of a model until its server says better."""
     if (profile := _VENDORS.get(provider)) is None:
         return _GENERAL
+    if re.match(_WITHOUT_TOOLS, model):
+        profile = evolve(profile, native_tools=False)
     for pattern, window, output, reasoning in _MODELS:
         if re.match(pattern, model.removeprefix("ft:")):
             return evolve(

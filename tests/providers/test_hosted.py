@@ -26,6 +26,7 @@ from tests.providers.asking import (
     weather,
 )
 from tests.providers.vendor_streams import SIGNATURE
+from tests.scripting import call, done
 
 OLD_CLAUDE = "anthropic:claude-sonnet-4-5-20250929"
 THOUGHTFUL = Answer("Looking.", "Two cities.", TWO_CALLS)
@@ -215,6 +216,22 @@ async def test_gemini_takes_another_models_calls(connect):
     assert stand_ins == [None, "skip_thought_signature_validator", None]
     responses = [part["functionResponse"]["response"] for part in results["parts"]]
     assert responses == [{"output": "Rain"}, {"error": "Rain"}]
+
+
+async def test_gemma_is_taught_calls_as_text_and_gets_no_system_role(connect):
+    provider, server = connect("google:gemma-3-27b-it", call("weather", city="Oslo"), done())
+    await DefaultAgent(provider, tools=[weather], system_prompt="Be brief.").run("Rain?")
+    body = server.requests[1].body
+    assert not {"tools", "systemInstruction"} & set(body)
+    first, _, results = (turn["parts"][0]["text"] for turn in body["contents"])
+    assert "Be brief." in first and first.endswith("Rain?")
+    assert "Rain in Oslo" in results
+
+
+async def test_a_model_without_function_calling_gets_advice_that_helps(connect):
+    provider, _ = connect(GEMINI, refusal("Function calling is not enabled for this model"))
+    with pytest.raises(ProviderError, match='protocol="xml"'):
+        await ask(provider, tools=[WEATHER])
 
 
 async def test_gemini_gets_its_own_call_ids_back(connect):
