@@ -12,6 +12,7 @@ from typing import Any
 from attrs import define, field
 
 from forge import events
+from forge.errors import ConfigError
 from forge.extras import require_extra
 from forge.messages import Reason, Usage
 
@@ -61,6 +62,10 @@ class Tracing:
         agent_name: str = "forge",
         capture_content: bool = False,
     ) -> None:
+        if not isinstance(tracer_provider, trace.TracerProvider | None):
+            raise ConfigError(
+                f"{tracer_provider!r} is not a TracerProvider. Give one, or leave it out."
+            )
         self._tracer = trace.get_tracer("forge", tracer_provider=tracer_provider)
         self._agent_name = agent_name
         self._capture = capture_content

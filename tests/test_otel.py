@@ -9,7 +9,7 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from opentelemetry.trace import SpanKind, StatusCode
 
-from forge import DefaultAgent, Environment, ProviderError, ToolContext, tool
+from forge import ConfigError, DefaultAgent, Environment, ProviderError, ToolContext, tool
 from forge.otel import Tracing
 from forge.providers import FunctionProvider, Retry
 from tests.scripting import call, done, scripted
@@ -175,3 +175,8 @@ async def test_cancelling_ends_every_span(spans):
 
     assert "invoke_agent forge > execute_tool delegate > invoke_agent child" in spans.paths()
     assert spans.named("invoke_agent forge")[0].attributes["forge.reason"] == "cancelled"
+
+
+def test_a_tracer_is_no_provider():
+    with pytest.raises(ConfigError, match="not a TracerProvider"):
+        Tracing(TracerProvider().get_tracer("mine"))
