@@ -11,7 +11,14 @@ from attrs import define
 
 from forge.errors import ToolError
 from forge.tools.lines import bare, split_lines
-from forge.tools.reading import LARGEST_LOADED, BinaryFileError, Reader, missing, version_of
+from forge.tools.reading import (
+    LARGEST_LOADED,
+    BinaryFileError,
+    Reader,
+    missing,
+    paths_for_rules,
+    version_of,
+)
 from forge.workspace.encoding import Encoding, printable
 from forge.workspace.host import Entry
 
@@ -55,13 +62,17 @@ class Changes:
         self.workspace = reader.workspace
         self._seen = reader.seen
         self.drafts: dict[str, Draft] = {}
+        self._written: list[str] = []
 
     async def draft(self, path: str, *, must_exist: bool = False) -> Draft:
         name = await self.workspace.resolve(path)
+        self._written.append(path)
         if name not in self.drafts:
             entry = await self.workspace.stat(name)
             if must_exist and not entry:
                 raise await missing(self.workspace, path)
+            if not entry:
+                _require_plain(path)
             if entry and entry.size > LARGEST_LOADED:
                 raise ToolError(f"{path} is too large to change this way. Use the shell.")
             data = await self.workspace.read(name) if entry else None
@@ -74,6 +85,9 @@ class Changes:
         if must_exist and self.drafts[name].after is None:
             raise ToolError(f"{path} does not exist at this point of the patch.")
         return self.drafts[name]
+
+    async def paths(self) -> tuple[str, ...]:
+        return await paths_for_rules(self.workspace, self.drafts, self._written)
 
     def diff(self) -> str:
         return printable("".join(map(_diff, self._changed())))
@@ -112,6 +126,16 @@ class Changes:
         else:
             await self.workspace.write(path, data, mode=mode)
             self._seen[path] = version_of(data)
+
+
+def _require_plain(path: str) -> None:
+    """Refuse new names that are slips. A folder named ~ invites `rm -r ~`."""
+    if path.endswith("/"):
+        raise ToolError(f"{path} names a folder. Add a file name; its folders are made for you.")
+    if path.partition("/")[0] == "~":
+        raise ToolError(f"{path} is in the home directory. Use a path relative to the workspace.")
+    if path != path.strip() or re.search(r"[\0-\x1f]", path):
+        raise ToolError(f"The path {path!r} has stray space or a control character. Remove it.")
 
 
 def _diff(draft: Draft) -> str:

@@ -13,18 +13,24 @@ from forge.tools.shell import Shell
 from forge.tools.tool import Tool
 from forge.workspace.workspace import Workspace
 
+_SHELL_TIMEOUT = 10
+
 
 def coding_tools(
     workspace: Workspace,
     *,
     only: Iterable[str] | None = None,
-    shell_timeout: float = 10,
+    shell_timeout: float = _SHELL_TIMEOUT,
     max_shell_timeout: float = 600,
 ) -> list[Tool]:
     """Tools that act in `workspace`: all of them, or `only` those named. Times are in seconds."""
     if not isinstance(workspace, Workspace):
         raise ConfigError(f"coding_tools needs a workspace. Pass LocalWorkspace({workspace!r}).")
     require_positive(shell_timeout=shell_timeout, max_shell_timeout=max_shell_timeout)
+    if shell_timeout > max(max_shell_timeout, _SHELL_TIMEOUT):
+        raise ConfigError(
+            f"shell_timeout is over the limit of {max_shell_timeout:g} s. Raise max_shell_timeout."
+        )
     reader, searcher = Reader(workspace), Searcher(workspace)
     shell = Shell(workspace, shell_timeout, max_shell_timeout)
     reads = (

@@ -55,8 +55,8 @@ def editing_tools(reader: Reader) -> list[FunctionTool]:
                 # The error may quote a file that a rule hides, so it must pass approval as a read.
                 # `run` then gives this error and does not try again, as nobody approved a write.
                 failures[repr(arguments)] = str(error)
-                return Effect("read", tuple(changes.drafts), preview=str(error))
-            return Effect("write", tuple(changes.drafts), preview=await in_thread(changes.diff))
+                return Effect("read", await changes.paths(), preview=str(error))
+            return Effect("write", await changes.paths(), preview=await in_thread(changes.diff))
 
         async def run(**arguments: Any) -> ToolResult:
             if failures and (failure := failures.pop(repr(arguments), None)):
@@ -92,8 +92,6 @@ def _object(properties: Mapping[str, Any], *required: str) -> dict[str, Any]:
 
 
 async def _write(changes: Changes, path: str, content: str) -> str:
-    if path.endswith("/"):
-        raise ToolError(f"{path} names a folder. Add a file name; its folders are made for you.")
     draft = await changes.draft(path)
     _overwrite(draft, content)
     count = len(split_lines(content))
@@ -162,9 +160,14 @@ async def _apply(changes: Changes, section: Section) -> str:
         return f"Deleted {draft.path}."
     report = f"Updated {draft.path}"
     if section.chunks:
-        text, loose = await in_thread(apply_chunks, draft.text(), section.chunks)
+        text, loose = await in_thread(apply_chunks, before := draft.text(), section.chunks)
+        if text == before and not section.move_to:
+            raise ToolError("That leaves the file as it is. Mark old lines with -, new with +.")
         draft.put(text)
         report += " (loose match)" * loose
+        # The format says so, but whoever wrote an anchor may have meant to insert there.
+        if any(chunk.anchors and not chunk.old for chunk in section.chunks):
+            report += " (+ lines with no context lines went to the end of the file)"
     if section.move_to and (target := await changes.draft(section.move_to)) is not draft:
         if target.after is not None:
             raise ToolError(f"{target.path} exists already. Delete it earlier in the patch.")

@@ -13,6 +13,7 @@ class Effect:
     """`preview` is the diff, command or URL to show to whoever is asked.
 
     `paths` are relative to the workspace root, with symlinks resolved and "/" between the parts.
+    A path that leads through a link is given as it was written too.
     """
 
     kind: Literal["read", "write", "execute", "network"]

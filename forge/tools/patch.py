@@ -25,6 +25,7 @@ _ENVELOPE = re.compile(
     r"(.*?)^[ \t]*\*\*\* End Patch(?:\s+EOF)?",
     re.DOTALL | re.MULTILINE,
 )
+_NO_NUMBERS = "This format has no line numbers. Write @@ alone, or with a line above the change."
 _PASSES: tuple[Callable[[str], str], ...] = (
     bare,
     str.rstrip,
@@ -40,6 +41,10 @@ class Chunk:
     anchors: list[str] = Factory(list)
     lines: list[tuple[str, str]] = Factory(list)
     at_end: bool = False
+
+    @property
+    def old(self) -> list[str]:
+        return [line for sign, line in self.lines if sign != "+"]
 
 
 @define
@@ -122,15 +127,24 @@ def apply_chunks(text: str, chunks: list[Chunk]) -> tuple[str, bool]:
                 return found[0], looseness
         return None
 
+    def advice(wanted: list[str]) -> str:
+        # Its closest lines would be the very ones that the model wrote.
+        if place := find(wanted, 0):
+            return (
+                f"It is at line {place[0] + 1}. Chunks must follow the file's order, each below "
+                "its @@ line, and '*** End of File' only follows the file's last lines."
+            )
+        return closest(lines, wanted)
+
     parts, appended, done, loose = [], [], 0, False
     for chunk in chunks:
         start = anchor_line = done
         for anchor in chunk.anchors:
             if not (place := find([anchor], start)):
-                raise ToolError(f"No match for '@@ {anchor}'. {closest(lines, [anchor])}")
+                fix = _NO_NUMBERS if re.match(r"-\d[\d,]* \+\d", anchor) else advice([anchor])
+                raise ToolError(f"No match for '@@ {anchor}'. {fix}")
             anchor_line, start = place[0], place[0] + 1
-        old = [line for sign, line in chunk.lines if sign != "+"]
-        if not old:
+        if not (old := chunk.old):
             appended += [line + ending for _, line in chunk.lines]
             continue
         # Models often repeat the anchor as the first line of context.
@@ -139,7 +153,7 @@ def apply_chunks(text: str, chunks: list[Chunk]) -> tuple[str, bool]:
             place = find(old[:-1], start, chunk.at_end)
             old.pop()
         if not place:
-            raise ToolError(f"No match for the chunk at {old[0]!r}. {closest(lines, old)}")
+            raise ToolError(f"No match for the chunk at {old[0]!r}. {advice(old)}")
         start, looseness = place
         unit = (indent_unit(lines) or "    ") if looseness > 1 else ""
         parts += [*lines[done:start], *_patched(lines[start : start + len(old)], old, chunk, unit)]

@@ -6,7 +6,7 @@ import contextlib
 import difflib
 import hashlib
 import posixpath
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Iterable
 from datetime import UTC, datetime
 from typing import Any
 
@@ -16,7 +16,7 @@ from forge.errors import ToolError
 from forge.tools.effect import Effect
 from forge.tools.tool import ToolContext, ToolResult
 from forge.workspace.encoding import SNIFFED, Encoding, printable
-from forge.workspace.host import Entry
+from forge.workspace.host import Entry, relative
 from forge.workspace.workspace import Workspace
 
 LARGEST_LOADED = 1 << 24
@@ -36,6 +36,15 @@ class BinaryFileError(ToolError):
 def version_of(data: bytes) -> bytes:
     """Differs once a file has changed. Its time would miss quick changes, and count a `touch`."""
     return hashlib.sha256(data).digest()
+
+
+async def paths_for_rules(
+    workspace: Workspace, resolved: Iterable[str], written: Iterable[str]
+) -> tuple[str, ...]:
+    """A link counts under its own name too: a rule for .env must hold where .env is a link."""
+    root = await workspace.working_directory()
+    own = (relative(posixpath.normpath(posixpath.join(root, path)), root) for path in written)
+    return tuple(dict.fromkeys([*resolved, *filter(None, own)]))
 
 
 async def existing(workspace: Workspace, path: str) -> Entry:
@@ -64,7 +73,9 @@ class Reader:
     seen: dict[str, bytes] = field(factory=dict)
 
     async def effect(self, arguments: dict[str, Any]) -> Effect:
-        return Effect("read", (await self.workspace.resolve(arguments.get("path") or "."),))
+        path = arguments.get("path") or "."
+        name = await self.workspace.resolve(path)
+        return Effect("read", await paths_for_rules(self.workspace, [name], [path]))
 
     async def read_file(
         self, context: ToolContext, path: str, start_line: int = 1, end_line: int = 0
@@ -110,7 +121,7 @@ class Reader:
         await existing(self.workspace, path)
         entries = await self.workspace.list(path, max(depth, 1))
         names = [entry.path + "/" * entry.is_directory for entry in entries]
-        return listing(names, "The folder is empty.")
+        return listing(names, "The folder is empty, or .gitignore hides all that it holds.")
 
     async def _count_lines(self, entry: Entry) -> int | None:
         count, last = 0, "\n"

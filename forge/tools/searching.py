@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from attrs import frozen
@@ -10,7 +11,7 @@ from forge.errors import ToolError
 from forge.tools.reading import existing, listing
 from forge.tools.tool import ToolResult
 from forge.workspace.encoding import printable
-from forge.workspace.search import Line, Mode, Query
+from forge.workspace.search import Line, Mode
 from forge.workspace.workspace import Workspace
 
 _MOST_RESULTS = 10_000
@@ -37,8 +38,15 @@ class Searcher:
         await existing(self.workspace, path)
         context = min(max(context_lines, 0), _MOST_CONTEXT)
         limit = min(max_results, _MOST_RESULTS) if max_results > 0 else 100
-        query = Query(pattern, glob_filter, case_insensitive, context, output_mode, limit)
-        found = await self.workspace.grep(query, path)
+        found = await self.workspace.grep(
+            pattern,
+            path,
+            glob=glob_filter,
+            case_insensitive=case_insensitive,
+            context_lines=context,
+            mode=output_mode,
+            max_results=limit,
+        )
         if output_mode == "content":
             rows = list(_rows(found.lines, apart=context > 0))
         else:
@@ -46,7 +54,7 @@ class Searcher:
         more = [
             f"[First {limit} results. Narrow the search or raise max_results.]"
         ] * found.has_more
-        content = printable("\n".join(rows + more)) or "No matches."
+        content = printable("\n".join(rows + more)) or _no_matches(pattern, glob_filter)
         return ToolResult(content, value=found.files if output_mode == "count" else rows)
 
     async def glob(self, pattern: str, path: str = ".") -> ToolResult:
@@ -54,6 +62,17 @@ class Searcher:
         await existing(self.workspace, path)
         entries = await self.workspace.glob(pattern, path)
         return listing([entry.path for entry in entries], "No files match.")
+
+
+def _no_matches(pattern: str, glob: str) -> str:
+    """Some habits from other tools find nothing here, which must not pass for an answer."""
+    advice = {
+        "Lines are matched one by one, so leave out \\n.": re.search(r"(?<![\\^])\\n", pattern),
+        "For either of two patterns, write a|b, not a\\|b.": "\\|" in pattern,
+        "Write glob_filter like *.py, *.{js,ts} or src/**.": glob
+        and ("*" not in glob or re.match(r"[^{]*[, ]", glob)),
+    }
+    return " ".join(["No matches.", *(text for text, applies in advice.items() if applies)])
 
 
 def _rows(lines: list[Line], *, apart: bool) -> Iterator[str]:

@@ -15,8 +15,9 @@ _BRACES = {"{": "(?:", ",": "|", "}": ")"}
 def matcher(glob: str) -> Callable[[str], bool]:
     """A test for paths. A glob with no "/" matches at any depth, and "!" reverses it."""
     body = glob.removeprefix("!")
+    anchored = _anchored(body.replace("./", "/", body.startswith("./")))
     try:
-        regex = re.compile(_translate(_anchored(body.replace("./", "/", body.startswith("./")))))
+        regex = re.compile(_translate(anchored, brackets_as_text=True))
     except re.error:
         raise ToolError(f"{glob} is not a valid glob. Write one like **/*.py.") from None
     return lambda path: bool(regex.fullmatch(path)) == (body == glob)
@@ -61,7 +62,7 @@ def _anchored(glob: str) -> str:
     return glob.removeprefix("/") if "/" in glob.removesuffix("/") else f"**/{glob}"
 
 
-def _translate(glob: str) -> str:
+def _translate(glob: str, *, brackets_as_text: bool = False) -> str:
     parts, depth = [], 0
     for match in _TOKEN.finditer(glob):
         token = match[0]
@@ -71,12 +72,24 @@ def _translate(glob: str) -> str:
             is_whole_part = token == "**" and glob[: match.start()][-1:] in ("", "/")
             parts.append("(?s:.+)" if is_whole_part else "[^/]*")
         elif token[0] == "[" and len(token) > 1:
-            negated = token[1] in "!^"
-            members = re.escape(token[1 + negated : -1]).replace(r"\-", "-")
-            parts.append(f"[{'^/' * negated}{members}]")
+            parts.append(_set_or_text(token) if brackets_as_text else _set(token))
         elif token == "{" or (depth and token in _BRACES):
             depth += (token == "{") - (token == "}")
             parts.append(_BRACES[token])
         else:
             parts.append(re.escape(token[-1]))
     return "".join(parts)
+
+
+def _set(token: str) -> str:
+    negated = token[1] in "!^"
+    members = re.escape(token[1 + negated : -1]).replace(r"\-", "-")
+    return f"[{'^/' * negated}{members}]"
+
+
+def _set_or_text(token: str) -> str:
+    """Web frameworks name folders like [id] and [user-id], and models copy those into globs."""
+    try:
+        return re.compile(f"(?:{_set(token)}|{re.escape(token)})").pattern
+    except re.error:
+        return re.escape(token)

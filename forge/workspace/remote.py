@@ -40,6 +40,8 @@ class RemoteWorkspace(Workspace):
         self, address: str, *, options: Sequence[str] = (), allow_env: Iterable[str] = ()
     ) -> None:
         scheme, user, name, port, root, settings = _parse(address)
+        if isinstance(options, str):
+            raise ConfigError(f"options must be a list of arguments, such as {options.split()}.")
         self._hang_up: list[str] = []
         if scheme == "ssh":
             command = ["ssh", "-T", *options, *(f"-o{option}" for option in _SSH_OPTIONS)]

@@ -18,7 +18,7 @@ _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", 
 
 
 class SandboxWorkspace(Workspace):
-    """Only `root` is writable, and there is no network and no home directory.
+    """Only `root` is writable, its .git aside, and there is no network and no home directory.
 
     File tools run inside the sandbox too, so no trick with links leads them out of it. `readable`
     names more folders to show read-only, such as a toolchain in the home directory.
@@ -32,7 +32,8 @@ class SandboxWorkspace(Workspace):
         allow_env: Iterable[str] = (),
     ) -> None:
         folder, allowed = existing_folder(root), allowed_names(allow_env)
-        command = _bubblewrap(folder, [readable] if isinstance(readable, str) else readable)
+        shown = [readable] if isinstance(readable, str | os.PathLike) else readable
+        command = _bubblewrap(folder, shown)
         carrier = Carrier(
             "the sandbox",
             "It needs Linux, the bubblewrap package and user namespaces.",
@@ -64,8 +65,15 @@ def _bubblewrap(root: str, readable: Iterable[str | os.PathLike[str]]) -> list[s
         command += ["--tmpfs", folder]
     for extra in readable:
         folder = os.path.abspath(os.path.expanduser(extra))
+        if not os.path.exists(folder):
+            raise ConfigError(f"{extra} does not exist. Correct it, or take it out of readable.")
         command += ["--ro-bind", folder, folder]
     command += ["--bind", root, root]
+    # Git runs what .git names, so even the user's `git diff` could run code outside the sandbox.
+    # Guarding hooks and config alone would not do, as other files there can redirect both.
+    # A link is left alone: mounting it would show its target.
+    if os.path.exists(git := f"{root}/.git") and not os.path.islink(git):
+        command += ["--ro-bind-try", git, git]
     for folder in (*hidden, "/"):
         command += ["--remount-ro", folder]
     return [*command, "--setenv", "HOME", "/tmp", "--setenv", "TMPDIR", "/tmp", "--"]

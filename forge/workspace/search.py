@@ -34,11 +34,11 @@ _LINE = re.compile(rb"([^\0]+)\0(\d+)([:-])([^\n]*)\n")
 @frozen
 class Query:
     pattern: str
-    glob: str = ""
-    case_insensitive: bool = False
-    context_lines: int = 0
-    mode: Mode = "content"
-    max_results: int = 100
+    glob: str
+    case_insensitive: bool
+    context_lines: int
+    mode: Mode
+    max_results: int
 
 
 @frozen

@@ -19,7 +19,7 @@ from forge.workspace.encoding import printable
 from forge.workspace.globs import matcher
 from forge.workspace.host import Entry, Host, joined, relative
 from forge.workspace.output import Completed, HeadAndTail
-from forge.workspace.search import Found, Query, Ripgrep, UnsupportedPatternError, search
+from forge.workspace.search import Found, Mode, Query, Ripgrep, UnsupportedPatternError, search
 from forge.workspace.tree import Tree, lineage
 
 
@@ -140,16 +140,28 @@ class Workspace:
         exit_code = process.exit_code if in_time else None
         return Completed(kept.text(), exit_code, time.monotonic() - started)
 
-    async def grep(self, query: Query, path: str = ".", *, timeout: float = 30) -> Found:
+    async def grep(
+        self,
+        pattern: str,
+        path: str = ".",
+        *,
+        glob: str = "",
+        case_insensitive: bool = False,
+        context_lines: int = 0,
+        mode: Mode = "content",
+        max_results: int = 100,
+        timeout: float = 30,
+    ) -> Found:
         """Search the text files that .gitignore does not hide. Links are not followed."""
-        site, glob = await self._host.connect(), matcher(query.glob or "*")
+        query = Query(pattern, glob, case_insensitive, context_lines, mode, max_results)
+        site, wanted = await self._host.connect(), matcher(glob or "*")
         async with _searching(path, timeout):
             target = await self._existing(path)
             if not target.is_directory:
                 _require_file(target, path)
             folder = target.path if target.is_directory else posixpath.dirname(target.path)
             tree = await Tree.at(self._host, site.root, folder)
-            where = (query, tree, site.root, target.path, glob)
+            where = (query, tree, site.root, target.path, wanted)
             if site.has_ripgrep:
                 with contextlib.suppress(UnsupportedPatternError):
                     return await search(Ripgrep(tree, query), *where)

@@ -38,6 +38,8 @@ def test_bad_settings(tmp_path):
         coding_tools(LocalWorkspace(tmp_path), only=["readfile"])
     with pytest.raises(ConfigError, match="shell_timeout"):
         coding_tools(LocalWorkspace(tmp_path), shell_timeout=0)
+    with pytest.raises(ConfigError, match="Raise max_shell_timeout"):
+        coding_tools(LocalWorkspace(tmp_path), shell_timeout=900)
 
 
 async def test_a_program_gets_raw_values(tools, tmp_path):
@@ -85,6 +87,18 @@ async def test_a_denied_file_is_not_shown_even_by_an_error(tools, tmp_path, name
     (tmp_path / "link").symlink_to(".env")
     result = await guarded(tools, allow="*", deny=Rule(path=".env")).call(name, arguments)
     assert result.content.startswith("Refused") and "value" not in result.content
+
+
+@pytest.mark.parametrize("path", [".env", "x/../.env", "{root}/.env", "private/env"])
+async def test_a_rule_holds_where_the_path_that_it_names_is_a_link(tools, tmp_path, path):
+    lay_out(tmp_path, {"config/env": "old"})
+    (tmp_path / ".env").symlink_to("config/env")
+    (tmp_path / "private").symlink_to("config")
+    environment = guarded(tools, allow="*", deny=[Rule(path=".env"), Rule(path="private/")])
+    miss = {**EDIT, "old_string": "olt"}
+    for name, arguments in [("read_file", {}), ("edit_file", EDIT), ("edit_file", miss)]:
+        result = await environment.call(name, {**arguments, "path": path.format(root=tmp_path)})
+        assert result.content.startswith("Refused")
 
 
 async def test_nobody_is_asked_about_an_edit_that_cannot_be_made(tools, tmp_path):

@@ -143,3 +143,16 @@ async def test_a_read_only_file_is_not_replaced(kit, tmp_path):
     with pytest.raises(ToolError, match="Permission denied"):
         await kit.write_file(path="a", content="new")
     assert snapshot(tmp_path) == {"a": b"kept"}
+
+
+@pytest.mark.parametrize("path", ["~/notes.txt", " a.py", "a.py\n", "src\new.py"])
+async def test_a_slip_in_a_new_name_makes_no_file(kit, tmp_path, path):
+    with pytest.raises(ToolError, match=r"home directory|stray space"):
+        await kit.write_file(path=path, content="x")
+    assert not list(tmp_path.iterdir())
+
+
+async def test_an_oddly_named_file_that_exists_can_be_written(kit, tmp_path):
+    lay_out(tmp_path, {"a ": "old"})
+    await kit.write_file(path="a ", content="new")
+    assert snapshot(tmp_path) == {"a ": b"new"}

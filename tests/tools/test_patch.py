@@ -16,7 +16,6 @@ TWINS = "class A:\n  def f():\n    x\nclass B:\n  def f():\n    x\n"
         ("f:\n x\n", "@@ f:\n f:\n- x\n+ y", "f:\n y\n"),
         ("a\n\nb\n", " a\n\n-b\n+c\n\n", "a\n\nc\n"),
         ("a\nb\n", "-b\n+c\n ", "a\nc\n"),
-        ("a\nb\n", "@@ a\n+c", "a\nb\nc\n"),
         ("a\nb\n", "+first\n a", "first\na\nb\n"),
         ("a\r\nb", "+c", "a\r\nb\r\nc"),
         ("a\r\nb\nc", " a\n-b\n-c\n+B\n+C", "a\r\nB\nC"),
@@ -80,7 +79,11 @@ async def test_later_sections_see_earlier_ones(kit, tmp_path):
     [
         ("*** Update File: a\n-one two four\n+x", r"closest lines are:\n1\tone two three"),
         ("*** Update File: a\n@@ absent\n-end", "No match for '@@ absent'"),
-        ("*** Update File: a\n-end\n@@\n-one two three", "No match"),
+        ("*** Update File: a\n-end\n@@\n-one two three", "at line 1. .* the file's order"),
+        ("*** Update File: a\n@@ -2,1 +2,1 @@\n-end", "no line numbers"),
+        ("*** Update File: a\n end", "leaves the file as it is"),
+        ("*** Add File: c/\n+x", "names a folder"),
+        ("*** Update File: a\n*** Move to: c/", "names a folder"),
         ("*** Update File: a\n-one two three\n*** End of File", "No match"),
         ("*** Update File: a", "has no lines"),
         ("*** Update File: a\nend", "Line 5 of the patch is out of place"),
@@ -110,3 +113,10 @@ async def test_what_is_not_a_whole_patch(kit, tmp_path, patch):
     with pytest.raises(ToolError, match=r"\*\*\*"):
         await kit.apply_patch(patch=patch)
     assert snapshot(tmp_path) == {}
+
+
+async def test_lines_that_miss_their_anchor_are_reported(kit, tmp_path):
+    lay_out(tmp_path, {"f": "a\nb\n"})
+    result = await kit.apply_patch(patch=patch_of("*** Update File: f", "@@ a", "+c"))
+    assert "went to the end of the file" in result.content
+    assert snapshot(tmp_path) == {"f": b"a\nb\nc\n"}

@@ -78,7 +78,7 @@ async def test_errors_say_what_to_do(kit, tmp_path, arguments, advice):
 
 
 async def test_emptiness_is_said(kit, tmp_path):
-    assert (await kit.list_files()).content == "The folder is empty."
+    assert (await kit.list_files()).content.startswith("The folder is empty")
     lay_out(tmp_path, {"a": ""})
     result = await kit.read_file(path="a")
     assert (result.content, result.value) == ("The file is empty.", "")
@@ -110,3 +110,8 @@ async def test_a_long_listing_says_what_is_left_out(kit, tmp_path):
     result = await kit.glob(pattern="*")
     assert result.content.endswith("\n[2 more. Use a narrower path.]")
     assert len(result.value) == 1002
+
+
+async def test_a_folder_of_ignored_files_is_not_just_called_empty(kit, tmp_path):
+    lay_out(tmp_path, {".gitignore": "*.log", "logs/a.log": ""})
+    assert ".gitignore hides" in (await kit.list_files(path="logs")).content

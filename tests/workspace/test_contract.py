@@ -7,7 +7,6 @@ import pytest
 
 from forge.errors import ConfigError, ToolError
 from forge.tools import coding_tools, project_instructions
-from forge.workspace.search import Query
 from tests.scripting import call, done, results_of, scripted
 from tests.workspaces import Kit, eventually, is_running, lay_out, patch_of, snapshot
 
@@ -88,7 +87,7 @@ async def test_nothing_leads_out_of_the_root(workspace, root):
         for attempt in (workspace.read, workspace.list, lambda p: workspace.write(p, b"x")):
             with pytest.raises(ToolError, match=r"outside the workspace|link"):
                 await attempt(path)
-    assert (await workspace.grep(Query("hidden"))).files == {}
+    assert (await workspace.grep("hidden")).files == {}
     assert await workspace.glob("secret") == []
     assert snapshot(outside) == {"secret": b"hidden"}
 
@@ -100,14 +99,14 @@ async def test_list_glob_and_grep_honour_gitignore(workspace, root):
     assert [e.path for e in await workspace.list()] == [".gitignore", "old.py", "src"]
     assert [e.path for e in await workspace.glob("*.py")] == ["src/new.py", "old.py"]
     for pattern in ("needle", "needle(?!x)"):  # Ripgrep has no look-ahead, so the second scans.
-        assert list((await workspace.grep(Query(pattern))).files) == ["old.py", "src/new.py"]
-        assert list((await workspace.grep(Query(pattern), "src")).files) == ["src/new.py"]
+        assert list((await workspace.grep(pattern)).files) == ["old.py", "src/new.py"]
+        assert list((await workspace.grep(pattern, "src")).files) == ["src/new.py"]
 
 
 async def test_arguments_never_meet_a_shell(workspace, root):
     text = "--x'; touch made; echo \"`touch made`"
     lay_out(root, {"a": text})
-    assert [line.text for line in (await workspace.grep(Query(text))).lines] == [text]
+    assert [line.text for line in (await workspace.grep(text)).lines] == [text]
     assert (await workspace.run(["printf", "%s", text])).output == text
     assert not (root / "made").exists()
 

@@ -81,3 +81,8 @@ def test_what_looks_like_a_secret():
     secret = "A_API_KEY A_SECRET A_TOKEN A_PASSWORD A_CREDENTIAL a_token AWS_SECRET_ACCESS_KEY"
     assert all(map(is_withheld, [*secret.split(), "PGPASSWORD", "API_KEY"]))
     assert not any(map(is_withheld, ["PATH", "PWD", "MAX_TOKENS", "TOKENIZERS_PARALLELISM"]))
+
+
+def test_options_are_a_list():
+    with pytest.raises(ConfigError, match=r"such as \['-i', 'key'\]"):
+        RemoteWorkspace("ssh://box", options="-i key")

@@ -1,9 +1,10 @@
 import asyncio
 import socket
+import subprocess
 
 import pytest
 
-from forge.errors import ConfigError
+from forge.errors import ConfigError, ToolError
 from forge.workspace import SandboxWorkspace
 from tests.programs import program
 from tests.workspaces import eventually, is_running, lay_out, snapshot
@@ -69,3 +70,30 @@ def test_the_root_may_not_hold_the_home_directory(root, monkeypatch):
     monkeypatch.setenv("HOME", str(root))
     with pytest.raises(ConfigError, match="home directory"):
         SandboxWorkspace(root)
+
+
+@pytest.mark.service
+@pytest.mark.usefixtures("bwrap")
+async def test_git_can_read_its_folder_and_nothing_can_change_it(root):
+    lay_out(root, {"a": "old\n"})
+    subprocess.run("git init -q && git add a", shell=True, cwd=root, check=True)
+    before, sandbox = snapshot(root / ".git"), SandboxWorkspace(root)
+    assert "-old\n+new\n" in (await sandbox.run("echo new > a; git diff")).output
+    for command in (": > .git/hooks/pre-commit", "git config a.b c", "mv .git b", "rm -r .git"):
+        assert (await sandbox.run(command)).exit_code != 0
+    with pytest.raises(ToolError, match=r"Cannot write \.git/config"):
+        await sandbox.write(".git/config", b"")
+    assert snapshot(root / ".git") == before
+
+
+@pytest.mark.service
+@pytest.mark.usefixtures("bwrap")
+async def test_a_link_named_git_shows_nothing(root, tmp_path):
+    lay_out(tmp_path, {"elsewhere/private": "x"})
+    (root / ".git").symlink_to(tmp_path / "elsewhere")
+    assert (await SandboxWorkspace(root).run("test -e .git/private")).exit_code == 1
+
+
+def test_a_readable_folder_must_exist(root):
+    with pytest.raises(ConfigError, match="absent does not exist"):
+        SandboxWorkspace(root, readable=root / "absent")

@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 
 from forge.errors import ToolError
 from forge.workspace import LocalWorkspace
-from forge.workspace.search import Query
 from tests.programs import program
 from tests.workspaces import Kit, lay_out
 
@@ -102,7 +101,7 @@ async def test_bad_patterns_say_what_to_do(make, root):
 async def test_the_scanner_has_a_time_limit(root):
     lay_out(root, {"a": "a" * 60 + "!"})
     with pytest.raises(ToolError, match="took over"):
-        await without_ripgrep(root).grep(Query("^(a|aa)+$"), timeout=0.1)
+        await without_ripgrep(root).grep("^(a|aa)+$", timeout=0.1)
 
 
 @pytest.mark.slow
@@ -145,16 +144,16 @@ async def test_both_read_any_gitignore_alike(root, top, nested, path):
     folders = ["", "a/", "b/", "a/a/", "a/b/", "a/b/a/"]
     lay_out(root, {folder + name: "hit" for folder in folders for name in ("f.x", "f.y")})
     lay_out(root, {".gitignore": top, "a/.gitignore": nested, "a/b/.git/HEAD": ""})
-    query = Query("hit", mode="files")
-    assert await with_ripgrep(root).grep(query, path) == await without_ripgrep(root).grep(
-        query, path
-    )
+    query = {"pattern": "hit", "path": path, "mode": "files"}
+    assert await with_ripgrep(root).grep(**query) == await without_ripgrep(root).grep(**query)
 
 
 texts = st.lists(st.sampled_from(["a", "É", "é", "1", " ", ":", "\n", "\n", "\r\n"]), max_size=25)
 queries = st.builds(
-    Query,
-    st.sampled_from(["a", "é", "^a", "a$", "^$", r"\s", r"\w\b", r"\d+|:", "[^a]", "a.", r"\W$"]),
+    dict,
+    pattern=st.sampled_from(
+        ["a", "é", "^a", "a$", "^$", r"\s", r"\w\b", r"\d+|:", "[^a]", "a.", r"\W$"]
+    ),
     case_insensitive=st.booleans(),
     context_lines=st.integers(0, 2),
     mode=st.sampled_from(["content", "content", "files", "count"]),
@@ -167,4 +166,26 @@ queries = st.builds(
 @given(texts, texts, st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]), queries)
 async def test_both_find_the_same_lines(root, one, two, encoding, query):
     lay_out(root, {"a:1": "".join(one), "b/c": "".join(two).encode(encoding)})
-    assert await with_ripgrep(root).grep(query) == await without_ripgrep(root).grep(query)
+    assert await with_ripgrep(root).grep(**query) == await without_ripgrep(root).grep(**query)
+
+
+@pytest.mark.parametrize("name", ["[id]", "[user-id]", "[[...slug]]"])
+async def test_brackets_in_a_glob_also_match_themselves(root, name):
+    lay_out(root, {f"app/{name}/page.tsx": "hit", "app/other/page.tsx": "hit"})
+    kit, glob, expected = Kit.on(LocalWorkspace(root)), f"app/{name}/*.tsx", f"app/{name}/page.tsx"
+    assert (await kit.glob(pattern=glob)).value == [expected]
+    assert (await kit.grep(pattern="hit", glob_filter=glob)).value == [f"{expected}:1:hit"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "advice"),
+    [
+        ({"pattern": r"a\nb"}, "one by one"),
+        ({"pattern": r"a\|b"}, "write a|b"),
+        ({"pattern": "a", "glob_filter": "py"}, "like *.py"),
+        ({"pattern": "a", "glob_filter": "*.py,*.js"}, "*.{js,ts}"),
+    ],
+)
+async def test_a_habit_from_another_tool_gets_advice(root, arguments, advice):
+    lay_out(root, {"f.py": "a\nb\n"})
+    assert advice in (await Kit.on(LocalWorkspace(root)).grep(**arguments)).content
