@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import posixpath
+import re
 import threading
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Literal
@@ -23,6 +25,7 @@ from forge.tools.effect import Effect
 Ask = Callable[[ToolCall, Effect], bool | str | Awaitable[bool | str]]
 
 _POLL_SECONDS = 0.02
+_NOT_GITIGNORE = re.compile(r"^~|^\.\./|\\[\w.]|\{.*,.*\}")
 _DENIED = "Refused: the approval policy denies this call. Do not try another way to do the same."
 _DECLINED = "Refused: the user declined this call."
 _NOBODY = "Refused: {name} needs the user's approval, and nobody can be asked in this run."
@@ -46,6 +49,11 @@ class Rule:
         for part in (self.tool, *(p for p in (self.path, self.command) if p is not None)):
             if not isinstance(part, str) or not part.strip():
                 raise ConfigError(f"A rule's parts must be text that is not empty, not {part!r}.")
+        if not re.fullmatch(r"[\w*?\[\]!-]+", self.tool):  # It would never match, and never say so.
+            raise ConfigError(
+                f"{self.tool!r} is not a tool's name. Name one tool in a rule, and give a path or "
+                "a command as that rule's own part."
+            )
         if self.path is not None:
             _path_matcher(self.path)
         if self.command is not None:
@@ -134,6 +142,8 @@ class Approval:
 
 
 def _rules(given: Rules) -> list[Rule]:
+    if isinstance(given, Mapping):  # Its keys alone would allow far more than was meant.
+        raise ConfigError("Rules go in a list, such as [Rule('shell', command='git status')].")
     rules = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     return [rule if isinstance(rule, Rule) else Rule(rule) for rule in rules]
 
@@ -152,14 +162,16 @@ def _is_under(path: str, pattern: str) -> bool:
 def _path_matcher(pattern: str) -> Callable[[str], bool]:
     from pathspec import GitIgnoreSpec
 
-    try:
-        # "./src" would match nothing at all, which in a deny rule is a silent hole.
-        spec = GitIgnoreSpec.from_lines([pattern[1:] if pattern.startswith("./") else pattern])
-    except ValueError:
-        spec = GitIgnoreSpec([])
-    if not any(each.include for each in spec.patterns) or pattern.startswith(("~", "../")):
+    # A pattern that matches nothing is a silent hole in a deny rule. So "./src" is read as meant,
+    # brackets also stand for themselves (app/[id]/), and what cannot work is refused.
+    line = pattern[1:] if pattern.startswith("./") else pattern
+    spec = GitIgnoreSpec([])
+    for reading in {line, re.sub(r"(?<!\\)[\[\]]", r"\\\g<0>", line)}:
+        with contextlib.suppress(ValueError, re.error):
+            spec += GitIgnoreSpec.from_lines([reading])
+    if not any(each.include for each in spec.patterns) or _NOT_GITIGNORE.search(pattern):
         raise ConfigError(
             f"{pattern!r} cannot be a path rule. Give a pattern from the workspace's root, as in "
-            ".gitignore, such as 'src/' or '*.env'."
+            ".gitignore, such as 'src/' or '*.env', with / between folders and no {a,b}."
         )
     return spec.match_file

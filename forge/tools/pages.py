@@ -24,11 +24,14 @@ def readable(body: bytes, media_type: str, charset: str | None, url: str) -> str
     if encoding is None or body.startswith(b"%PDF"):
         raise ToolError(f"{url} is binary ({media_type or 'of no stated type'}), not text.")
     if not charset and (declared := _CHARSET.search(body[:4096])):
-        charset = declared[1].decode("ascii")
+        # A tag that could be read as ASCII is not in UTF-16, whatever it says.
+        charset = re.sub(r"(?i)^utf-?(16|32).*", "utf-8", declared[1].decode("ascii"))
     text = encoding.decoder().decode(body[len(encoding.bom) :])
     if charset and not encoding.bom:
         with contextlib.suppress(LookupError, ValueError):
-            text = body.decode(codecs.lookup(charset).name, "replace")
+            name = codecs.lookup(charset).name
+            # As in browsers: pages that claim Latin-1 use Windows' quotes and dashes.
+            text = body.decode("cp1252" if name == "iso8859-1" else name, "replace")
     is_html = "html" in (media_type or text[:200].lower())
     if not is_html or not text.strip():
         return text

@@ -128,11 +128,38 @@ def test_a_renamed_server_tool_is_denied_but_not_allowed_by_its_plain_name():
 
 @pytest.mark.parametrize(
     "rule",
-    [{"tool": ""}, {"command": "a; b"}, {"command": "a*"}, {"path": "!a"}, {"path": "~/.ssh"}],
+    [
+        {"tool": ""},
+        {"command": "a; b"},
+        {"command": "a*"},
+        {"path": "!a"},
+        {"path": "~/.ssh"},
+        {"path": "*.{pem,key}"},
+        {"path": r"src\secret"},
+        {"tool": "git push"},
+        {"tool": ".env"},
+        {"tool": "shell,grep"},
+        {"tool": "shell(rm *)"},
+    ],
 )
 def test_a_rule_that_could_not_work_is_refused(rule):
     with pytest.raises(ConfigError):
         Rule(**rule)
+
+
+def test_a_mapping_is_not_read_as_its_keys():
+    with pytest.raises(ConfigError, match="in a list"):
+        Approval(allow={"shell": "git status"})
+
+
+@pytest.mark.parametrize(
+    ("pattern", "path"),
+    [("app/[id]/", "app/[id]/a"), ("[user-id]/", "[user-id]/a"), ("*.[ch]", "a.c")],
+)
+def test_brackets_in_a_path_rule_are_a_set_or_text(pattern, path):
+    approval = Approval(deny=Rule(path=pattern))
+    assert approval.decide("read_file", Effect("read", (path,))) == "deny"
+    assert approval.decide("read_file", Effect("read", ("app/other",))) == "allow"
 
 
 async def predict(arguments):

@@ -72,6 +72,8 @@ async def test_a_page_becomes_readable_text(serve):
     [
         ("<p>привет".encode("koi8-r"), "text/html", "koi8-r", "привет"),
         ('<meta charset="shift_jis"><p>日本'.encode("shift_jis"), "text/html", None, "日本"),
+        (b"<p>\x93hi\x94", "text/html", "iso-8859-1", "\u201chi\u201d"),
+        (b"<meta charset=utf-16><p>hi", "text/html", None, "hi"),
         ("<p>café".encode("utf-16"), "text/html", "utf-8", "café"),
         ("<p>café".encode(), "text/html", "made-up", "café"),
         (b"<p>caf\xe9", "text/html", None, "café"),
