@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 from forge import events
+from forge.controls import Controls
 from forge.environment import Environment
 from forge.environment.hooks import listed
 from forge.environment.subagent import agent_as_tool
@@ -23,10 +24,10 @@ from forge.providers.provider import Provider
 from forge.providers.retry import Retry
 from forge.slot import State, TurnSlot
 from forge.tools.tool import Tool, ToolLike
-from forge.turn import EventStream, Turn
+from forge.turn import Turn
 
 
-class DefaultAgent:
+class DefaultAgent(Controls):
     """Gives a model tools, and runs it until it finishes, asks or replies.
 
     `provider` is a `Provider` or a model string such as "ollama:qwen3:4b". `docs/api.md`
@@ -105,16 +106,6 @@ class DefaultAgent:
     def state(self) -> State:
         return self._slot.state(awaits_answer=self._transcript.awaits_answer)
 
-    def register_tool(self, tool: ToolLike, *, replace: bool = False) -> Tool:
-        """Add a `Tool`, or any typed function, sync or async."""
-        return self.environment.register_tool(tool, replace=replace)
-
-    def unregister_tool(self, name: str) -> None:
-        self.environment.unregister_tool(name)
-
-    def get_tools(self) -> list[Tool]:
-        return self.environment.get_tools()
-
     def as_tool(self, name: str, description: str) -> Tool:
         """This agent as another's tool. Each call runs on a fresh memory."""
         return agent_as_tool(self, name, description)
@@ -123,21 +114,6 @@ class DefaultAgent:
         """An agent with this one's provider and settings, a fresh memory and no history."""
         prompt, limit = self.system_prompt, self.max_iterations
         return self._fork(environment=environment, system_prompt=prompt, max_iterations=limit)
-
-    async def run(self, prompt: str | None = None) -> Result:
-        """Run one turn. A failure is raised as a `ForgeError` that carries the `result`.
-
-        With no prompt, go on with the last turn, or give its result again if it had finished.
-        """
-        return await (await self._start(prompt)).result()
-
-    def run_sync(self, prompt: str | None = None) -> Result:
-        """`run` for synchronous code. It also works where an event loop is already running."""
-        return self._slot.block_on(partial(self.run, prompt))
-
-    def stream(self, prompt: str | None = None) -> EventStream:
-        """Run one turn and yield its events, `TurnEnd` last. Abandoning it cancels the turn."""
-        return EventStream(partial(self._start, prompt, queued=True))
 
     async def compact(self) -> Result:
         """Have the model summarise the older part of the conversation now, between turns."""
@@ -148,44 +124,9 @@ class DefaultAgent:
     def compact_sync(self) -> Result:
         return self._slot.block_on(self.compact)
 
-    def steer(self, text: str) -> None:
-        """Give the model a message after the current tool round. Safe from any thread."""
-        self.environment.inbox.steer(text)
-
     def follow_up(self, text: str) -> None:
         """Queue a task for when the current one is done. Safe from any thread."""
         self.environment.inbox.follow_up(text)
-
-    def pause(self) -> None:
-        """Hold the loop before its next model call. Safe from any thread."""
-        self.environment.inbox.pause()
-
-    def resume(self) -> None:
-        self.environment.inbox.resume()
-
-    def cancel(self) -> None:
-        """End the running turn, if any, and a pause. Safe from any thread."""
-        self._slot.cancel()
-        self.resume()
-
-    async def aclose(self) -> None:
-        """Cancel the running turn and release what the agent created."""
-        await self._slot.aclose(self._release)
-
-    def close(self) -> None:
-        self._slot.close(self._release)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exc_info: object) -> None:
-        self.close()
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *exc_info: object) -> None:
-        await self.aclose()
 
     async def _start(self, prompt: str | None, *, queued: bool = False) -> Turn:
         if prompt is not None:

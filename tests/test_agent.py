@@ -229,3 +229,9 @@ async def test_clearing_memory_withdraws_a_question():
     await agent.run("go")
     agent.memory.clear()
     assert agent.state == "idle"
+
+
+@pytest.mark.parametrize("protocol", ["xml", "json"])
+async def test_at_most_400_tokens_come_before_the_users_first_word(protocol):
+    agent, _ = scripted(done(), protocol=protocol)
+    assert (await agent.run("go")).usage.input_tokens <= 400
