@@ -3,7 +3,6 @@
 import asyncio
 import signal
 import threading
-from contextlib import ExitStack
 
 import pytest
 
@@ -95,14 +94,13 @@ def test_a_killed_batch_goes_on_from_each_tasks_last_step(start, tasks, output, 
             await asyncio.Event().wait()
         return stepping(request)
 
-    with ExitStack() as stack:
-        url = stack.enter_context(ModelServer(model)).url
+    with ModelServer(model) as server:
         command = ["batch", write_tasks(tasks, 20), "-o", output, "-m", "compat:m", "--yes"]
-        first = start(*command, "--base-url", url)
+        first = start(*command, "--base-url", server.url)
         assert all(held.acquire(timeout=100) for _ in range(4)), first.said
         first.send_signal(how)
         assert first.wait() == code and len(read_results(output)) == 10
-        second = start(*command, "--base-url", url)
+        second = start(*command, "--base-url", server.url)
         assert second.wait() == 0 and "This run did 10 " in second.said
     assert [r["text"] for r in read_results(output)] == [f"did {n}" for n in range(20)]
     assert sorted(effects(tasks.parent)) == sorted(f"{n}.{s}" for n in range(20) for s in (0, 1))

@@ -119,6 +119,21 @@ def test_a_frozen_worker_cannot_write_over_its_successor(
     assert effects(tasks.parent) == ["0.0", "0.1"] and result["text"] == "did 0"
 
 
+def test_a_worker_that_is_stopped_hands_its_task_on(batch, worker, tasks):
+    def model(request):
+        stuck = key_of(request) == "leaving" and place_of(request)[1] == 1
+        return Fault("stall") if stuck else stepping(request)
+
+    write_tasks(tasks, 1)
+    with ModelServer(model) as server:
+        leaving, client = worker(server, "leaving"), batch("--worker-timeout", 3600)
+        wait_until(lambda: len(server.requests) == 2)
+        leaving.terminate()
+        worker(server, "staying")
+        assert (leaving.wait(), client.wait()) == (0, 0), leaving.said + client.said
+    assert effects(tasks.parent) == ["0.0", "0.1"] and "Traceback" not in leaving.said
+
+
 def test_the_client_may_leave_and_attach_again(batch, worker, tasks, output):
     write_tasks(tasks, 12)
     first = batch()
