@@ -4,11 +4,20 @@ import asyncio
 import contextlib
 import contextvars
 import inspect
+import os
 import threading
 from collections.abc import Callable
+from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+_Jobs = SimpleQueue[Callable[[], None]]
+
+# Starting a thread costs more than most calls, so one that has finished waits a little for more.
+_IDLE_SECONDS = 1.0
+_idle: list[_Jobs] = []
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_idle.clear)
 
 
 async def in_thread(function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
@@ -30,7 +39,7 @@ async def in_thread(function: Callable[..., T], /, *args: Any, **kwargs: Any) ->
         with contextlib.suppress(RuntimeError):  # The loop closed while the call ran.
             loop.call_soon_threadsafe(settle, value, error)
 
-    threading.Thread(target=work, name="forge-worker", daemon=True).start()
+    _worker().put(work)
     value, error = await future
     if error is not None:
         raise error
@@ -43,3 +52,24 @@ async def call_off_loop(function: Callable[..., Any], /, *args: Any, **kwargs: A
         return await function(*args, **kwargs)
     value = await in_thread(function, *args, **kwargs)
     return await value if inspect.isawaitable(value) else value
+
+
+def _worker() -> _Jobs:
+    """The queue of a thread that is free, and will run one job from it."""
+    try:
+        return _idle.pop()
+    except IndexError:
+        jobs = _Jobs()
+        threading.Thread(target=_serve, args=(jobs,), name="forge-worker", daemon=True).start()
+        return jobs
+
+
+def _serve(jobs: _Jobs) -> None:
+    while True:
+        try:
+            jobs.get(timeout=_IDLE_SECONDS)()
+            _idle.append(jobs)
+        except Empty:
+            with contextlib.suppress(ValueError):  # Someone has taken it, so a job is on its way.
+                _idle.remove(jobs)
+                return

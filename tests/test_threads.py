@@ -1,5 +1,8 @@
 import asyncio
+import subprocess
+import sys
 import threading
+from queue import SimpleQueue
 
 import pytest
 
@@ -16,10 +19,44 @@ async def test_a_sync_function_may_return_an_awaitable():
 
 
 async def test_a_call_that_outlives_its_cancel_is_left_on_a_daemon_thread():
-    release, before = threading.Event(), set(threading.enumerate())
+    release, threads = threading.Event(), SimpleQueue()
+
+    def hang():
+        threads.put(threading.current_thread())
+        release.wait()
+
     with pytest.raises(TimeoutError):
-        await asyncio.wait_for(in_thread(release.wait), 0.01)
-    (thread,) = (t for t in set(threading.enumerate()) - before if t.name == "forge-worker")
-    assert thread.daemon
+        await asyncio.wait_for(in_thread(hang), 0.01)
+    stuck = threads.get()
+    assert stuck.daemon
+    assert await in_thread(threading.current_thread) is not stuck
     release.set()
-    thread.join()
+
+
+async def test_calls_share_threads_which_end_when_left_idle():
+    threads = {await in_thread(threading.current_thread) for _ in range(50)}
+    assert len(threads) < 50
+    for thread in threads:
+        thread.join(60)
+        assert not thread.is_alive()
+
+
+async def test_no_call_waits_for_another_to_finish():
+    everyone = threading.Barrier(40, timeout=60)
+    for _ in range(2):
+        places = await asyncio.gather(*(in_thread(everyone.wait) for _ in range(40)))
+        assert sorted(places) == list(range(40))
+
+
+def test_a_forked_child_does_not_count_on_its_parents_threads():
+    program = """
+import asyncio, os, time
+from forge.threads import in_thread
+asyncio.run(in_thread(int))
+time.sleep(0.05)
+if os.fork():
+    os.wait()
+else:
+    print(asyncio.run(asyncio.wait_for(in_thread(str, "ran"), 30)))
+"""
+    assert subprocess.check_output([sys.executable, "-c", program]) == b"ran\n"

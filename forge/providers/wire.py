@@ -35,7 +35,10 @@ def encode(*values: Any) -> bytes:
 def with_array(fields: Json, name: str, items: Iterable[bytes]) -> bytes:
     """An object of `fields` and one more, an array whose items are already encoded."""
     head = encode({**present(**{**fields, name: None}), name: []})
-    return b"".join((head[:-2], b",".join(items), b"]}"))
+    parts = list(items) or [b""]
+    parts[0] = head[:-2] + parts[0]
+    parts[-1] += b"]}"
+    return b",".join(parts)  # A long history is copied only this once.
 
 
 def merged(fields: Mapping[str, Any], overrides: Mapping[str, Any]) -> Json:
