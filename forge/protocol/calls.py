@@ -6,7 +6,7 @@ import re
 
 from attrs import evolve
 
-from forge.protocol.cursor import NAME, SPACE, Cursor, CutOff, Draft, TooDeep, Unreadable
+from forge.protocol.cursor import NAME, Cursor, CutOff, Draft, TooDeep, Unreadable
 from forge.protocol.dialects import (
     DIALECTS,
     JSON,
@@ -24,6 +24,7 @@ from forge.protocol.quoted import INNER_QUOTES
 from forge.protocol.regexes import regex
 from forge.protocol.turns import REASONING_END
 
+_BEFORE = regex(r"(?:\s++|<!--[^<>]{0,500}-->)*+")
 _BETWEEN = regex(r"[\s;,]*+")
 _FENCE_START = regex(r"```\w*\s*+")
 _FENCE_END = regex(r"\s*+(?:```|``?\Z)")
@@ -61,7 +62,7 @@ class Reading:
         cursor = self._cursor
         opener = cursor.sees(WRAPPERS.opener)
         while cursor.take(WRAPPERS.opener):
-            cursor.take(SPACE)
+            cursor.take(_BEFORE)
         fenced, body = cursor.take(_FENCE_START), cursor.at
         wrapper = opener[0] if opener else ""
         if self._read_any():

@@ -48,8 +48,9 @@ JSON = Dialect(
     "JSON",
     r"(?=\{|\[\s*+(?:\{|\Z))",
     read_objects,
-    opens=r"<tool_calls?>|<tools>|<function_call>|<TOOLCALL>|<\|python_tag\|>|<\|tool_call\|>",
-    closes=r"</tool_calls?>|</tools>|</function_call>|</TOOLCALL>",
+    opens=r"<tool_calls?>|<tools>|<function_call>|<TOOLCALL>|<\|python_tag\|>|<\|tool_call\|>"
+    r"|<\|START_ACTION\|>",
+    closes=r"</tool_calls?>|</tools>|</function_call>|</TOOLCALL>|<\|END_ACTION\|>",
     # Any quoted key, so that data is passed over whole, with the examples of calls inside it.
     alone=rf"""(?:\[\s{{0,40}})?\{{\s{{0,40}}(?:"\w{{1,40}}"|'?(?:{"|".join(KEYS)})'?)\s{{0,9}}:""",
 )

@@ -30,6 +30,7 @@ _MARKER = regex("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _MARKERS.
 _REASONING_END = regex(rf"{turns.REASONING_END}|<\|end\|>|(?=<\|start\|>assistant)")
 _TURN_END = regex(rf"(?:(?:{turns.TURN_END})\s*+)++\Z")
 _FENCE_INFO = regex(r"[ \t]*+([\w+#.-]*+)(?:[^`\n<{\[]*+(?:\n|\Z)|(?=[<{\[][^`\n]*+(?:\n|\Z)))")
+_FENCE_END = regex(r"\n[ \t]*+(`{3,}+|~{3,}+)[ \t\r]*+(?=\n)")
 _INLINE_END = {False: regex(r"`++|\n"), True: regex(r"`++|\n[ \t]*\n")}
 _OPENER_STUMP = regex(r"<(?:t(?:o(?:o(?:l\w*)?)?)?)?\Z")
 # The end of a stream so far, where it could still grow into a marker.
@@ -195,9 +196,8 @@ class Scanner:
         return bool(cursor.text[after:].strip())
 
     def _after_fence(self) -> int | None:
-        text, closer = self._cursor.text, f"\n{self.transcript.fence}\n"
-        at = text.find(closer, self._cursor.at)
-        return None if at < 0 else at + len(closer)
+        closers = _FENCE_END.finditer(self._cursor.text, self._cursor.at)
+        return next((it.end() for it in closers if it[1].startswith(self.transcript.fence)), None)
 
     def _read_ticks(self, marker: re.Match[str]) -> bool:
         cursor, transcript, ticks = self._cursor, self.transcript, marker[0]

@@ -22,7 +22,9 @@ from forge.protocol.literals import read_literal
 from forge.protocol.regexes import regex
 
 _FIELD = regex(
-    r"<(?P<tag>tool_name|name|server_name)>(?P<value>[^<>{]{0,300}+)(?:</(?:\w+_)?name>|(?=[<{]))"
+    r"<(?P<tag>tool_name|name|server_name)>(?P<cdata>\s*+<!\[CDATA\[)?"
+    r"(?P<value>[^<>{\]]{0,300}+)(?(cdata)\]\]>\s*+)"
+    rf"(?:</(?:\w+_)?name>|</tool>(?=\s*+<(?:{ARGUMENT_LISTS})>)|(?=[<{{]))"
 )
 _LIST_START = regex(rf"<(?P<tag>{ARGUMENT_LISTS})\s*(?P<empty>/?)>")
 _LIST_END = regex(rf"</(?:{ARGUMENT_LISTS})>")
