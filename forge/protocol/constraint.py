@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from forge.messages import ToolSpec
-from forge.protocol.grammar.notation import to_gbnf, to_lark
-from forge.protocol.grammar.reply import LONGEST_THOUGHT, reply_pattern
 from forge.protocol.loosening import Schema, loosen
 from forge.protocol.style import Style
 
@@ -22,11 +20,16 @@ def compile_constraint(
     arguments = {tool.name: loosen(tool.parameters) for tool in tools}
     if style.bare:
         return _reply_schema(arguments, style.thought, allow_text)
+    from forge.protocol.grammar.notation import to_gbnf, to_lark
+    from forge.protocol.grammar.reply import reply_pattern
+
     write = to_gbnf if style.constraint == "gbnf" else to_lark
     return write(reply_pattern(arguments, style, allow_text))
 
 
 def _reply_schema(tools: dict[str, Schema], thought: bool, allow_text: bool) -> Schema:
+    from forge.protocol.grammar.reply import LONGEST_THOUGHT
+
     line = {"type": "string", "minLength": 1, "maxLength": LONGEST_THOUGHT}
     plain = _calls(tools)
     first = _calls(tools, thought=line) if thought else plain
