@@ -1,5 +1,7 @@
 """The entry point: finds the command, and turns a failure into one line and an exit code."""
 
+import contextlib
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -17,6 +19,19 @@ from forge.errors import ConfigError, ForgeError
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the `forge` command and exit."""
+    try:
+        _run(arguments)
+    except SystemExit as leaving:
+        # The embedded engine can take minutes over a prompt that nobody wants any more.
+        local = sys.modules.get("forge.providers.local")
+        if local and local.engine_is_busy() and isinstance(leaving.code, int):
+            with contextlib.suppress(OSError):
+                sys.stdout.flush()
+            os._exit(leaving.code)
+        raise
+
+
+def _run(arguments: Sequence[str] | None) -> None:
     tolerate_any_text()
     app = _typer(cls=_LoadOnUse, no_args_is_help=True)
     app.callback()(_forge)

@@ -2,28 +2,32 @@
 
 from __future__ import annotations
 
+import asyncio
 import os
 import sys
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from forge.errors import ConfigError, ConstraintError, ContextOverflowError, ProviderError
 from forge.extras import require_extra
 from forge.messages import DEFAULT_WINDOW, Chunk, ModelInfo, Request, Usage
 from forge.providers.settings import check_settings
 from forge.providers.weights.preparing import prepare
-from forge.threads import in_thread
 
 if TYPE_CHECKING:
     from mistralrs import ChatCompletionRequest, Runner
+
+T = TypeVar("T")
 
 DEFAULT = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
 # Each holds a whole conversation's attention cache, which can be larger than the weights.
 _PREFIXES_KEPT = 2
+_THREAD = "forge-engine"
 
 
 class LocalProvider:
@@ -83,8 +87,8 @@ class LocalProvider:
         pieces: Iterator[Any] = iter(())
         left = threading.Event()
         try:
-            pieces = await in_thread(self._begin, runner, asked, left)
-            while piece := await in_thread(lambda: next(pieces, None)):
+            pieces = await _in_engine(self._begin, runner, asked, left)
+            while piece := await _in_engine(lambda: next(pieces, None)):
                 chunk = _decode(piece)
                 yield chunk
                 if chunk.finish_reason:
@@ -93,7 +97,7 @@ class LocalProvider:
             raise self._failure(error) from None
         finally:
             # The engine generates until this is dropped. A traceback would keep it, here or as an
-            # argument of `in_thread`.
+            # argument of `_in_engine`.
             pieces = iter(())
             left.set()
         raise ProviderError(f"{self.model} stopped before the end of its reply.", retryable=True)
@@ -103,7 +107,7 @@ class LocalProvider:
         self._runner = None
 
     async def _engine(self) -> Runner:
-        return self._runner or await in_thread(
+        return self._runner or await _in_engine(
             self._load, await prepare(self.model, self._progress)
         )
 
@@ -164,6 +168,26 @@ class LocalProvider:
         if "grammar" in reason.lower():
             return ConstraintError(f"mistral.rs refused the grammar: {reason}", retryable=False)
         return ProviderError(f"{self.model} failed: {reason}", retryable=False)
+
+
+def engine_is_busy() -> bool:
+    """Whether Python, if it exits now, will wait for a call that was abandoned."""
+    threads = [thread for thread in threading.enumerate() if thread.name.startswith(_THREAD)]
+    for thread in threads:
+        thread.join(0.1)  # One whose call has returned needs a moment to end.
+    return any(thread.is_alive() for thread in threads)
+
+
+def _in_engine(call: Callable[..., T], *arguments: object) -> asyncio.Future[T]:
+    """Make a call, which cannot be interrupted, on a thread that Python waits for at exit.
+
+    A daemon thread that came back during the exit would be unwound through Rust, which aborts.
+    """
+    pool = ThreadPoolExecutor(1, _THREAD)
+    try:
+        return asyncio.get_running_loop().run_in_executor(pool, call, *arguments)
+    finally:
+        pool.shutdown(wait=False)
 
 
 def _start_engine(weights: Path, seed: int | None) -> Runner:

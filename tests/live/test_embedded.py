@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
+import forge
 from benchmarks.ollama_server import free_port
 from forge.errors import ConfigError, ConstraintError
 from forge.messages import Message, Request
@@ -109,3 +110,39 @@ async def test_what_the_engine_refuses_is_named(local):
         await chunks_of(local.provider(), constraint="start: ((")
     with pytest.raises(ConfigError, match="top_kay"):
         await chunks_of(local.provider(options={"top_kay": 1}))
+
+
+ABANDON = f"""
+import asyncio, contextlib, sys, time
+from forge.messages import Message, Request
+from forge.providers.local import LocalProvider
+
+async def abandon(words):
+    provider = LocalProvider({HUB_ID!r}, progress=len)
+    await provider.describe()
+    chunks = provider.stream(Request([Message("user", "word " * words)]))
+    with contextlib.suppress(TimeoutError):
+        await asyncio.wait_for(anext(chunks), 0.05)
+"""
+
+
+def exit_of(script):
+    run = subprocess.run([sys.executable, "-c", ABANDON + script], capture_output=True, text=True)
+    return run.returncode, run.stdout, run.stderr
+
+
+def test_a_program_can_exit_while_the_engine_is_busy(local):
+    script = (
+        "class Slow:  # Keeps Python in the middle of its exit, when the engine may answer.\n"
+        "    def __del__(self, sleep=time.sleep): sleep(10)\n"
+        "slow = Slow(); asyncio.run(abandon(60)); sys.exit(3)"
+    )
+    assert exit_of(script) == (3, "", "")
+
+
+def test_the_command_does_not_wait_for_the_engine(local):
+    script = (
+        "import atexit, forge.cli; atexit.register(print, 'waited')\n"
+        "asyncio.run(abandon(4000)); forge.cli.main(['--version'])"
+    )
+    assert exit_of(script) == (0, f"forge {forge.__version__}\n", "")
