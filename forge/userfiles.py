@@ -39,6 +39,9 @@ _YAML_ADVICE = {
     "mapping values are not allowed": "Put quotes round a value that holds ': ' or ends in ':'.",
     "'\\t'": "Indent with spaces, not tabs.",
     "cannot start any token": "Put quotes round the value.",
+    "unhashable key": "Put quotes round a value that starts with {{.",
+    "but found '<scalar>'": "Put quotes round the whole value, if it starts with {, [ or a quote.",
+    "could not find expected ':'": "Start a list's item with '- ', and indent a value's lines.",
 }
 
 
@@ -104,7 +107,8 @@ class Entry:
     _node: yaml.Node | None = field(default=None, repr=False, eq=False)
 
     def fault(self, message: str) -> ConfigError:
-        return ConfigError(f"{self.source}:{self.line}: {message}")
+        """A value with no source was given on the command line."""
+        return ConfigError(f"{self.source}:{self.line}: {message}" if self.source else message)
 
     def expect(self, *kinds: type) -> Any:
         """The value, if it is of one of these types."""
@@ -202,7 +206,13 @@ def update_yaml(path: Path, key: str, value: Any) -> None:
 
 
 def dump_yaml(value: Any) -> str:
-    return yaml.safe_dump(value, sort_keys=False, allow_unicode=True)
+    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
+        """Text of several lines is written as a block, as a person would write it."""
+        return super().represent_scalar(tag, value, "|" if "\n" in value else style)
 
 
 class _Loader(yaml.SafeLoader):

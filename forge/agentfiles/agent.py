@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 from forge.agent import DefaultAgent
 from forge.agentfiles.body import Step
@@ -15,8 +15,10 @@ from forge.agentfiles.equipment import Equipment, Host
 from forge.agentfiles.lookup import read_agent
 from forge.agentfiles.performance import Performance, needs_prompt
 from forge.agentfiles.record import Record
-from forge.agentfiles.toolset import CATEGORIES, CODING, Toolset, spawn_name
-from forge.environment import Approval, Environment, TaskList
+from forge.agentfiles.steps import SharedTasks
+from forge.agentfiles.toolset import CATEGORIES, CODING, Toolset, require_distinct, spawn_name
+from forge.controls import Controls
+from forge.environment import Approval, Environment
 from forge.environment.subagent import Subagent
 from forge.errors import ConfigError, require_text
 from forge.events import Emit
@@ -29,7 +31,7 @@ from forge.slot import State, TurnSlot
 from forge.subagents import spawn_tool
 from forge.tools.function import as_tool
 from forge.tools.tool import Tool, ToolLike
-from forge.turn import EventStream, Turn
+from forge.turn import Turn
 from forge.workspace import LocalWorkspace, Workspace
 
 if TYPE_CHECKING:
@@ -39,7 +41,7 @@ _POLICIES = ("approval", "budget", "limits", "before_tool", "after_tool", "on_ev
 _OF_ONE_CONVERSATION = ("history", "conversation_id", "memory", "output_type", "tools")
 
 
-class FileAgent:
+class FileAgent(Controls):
     """Runs an `AgentFile`, and is used as a `DefaultAgent` is.
 
     `provider` and `options` win over the file. The options are `DefaultAgent`'s, and the policies
@@ -47,7 +49,8 @@ class FileAgent:
 
     `ask` answers the `@interactive` tools. The file may pick from `optional_tools`, `mcp_servers`
     and `named_attachments` (names for paths or URLs). `attach` adds attachments by name, path or
-    URL, and `references` attaches the files that a prompt names as `@path`.
+    URL, and `references` attaches the files that a prompt names as `@path`. If it is text,
+    only that text is searched for them.
     """
 
     def __init__(
@@ -61,7 +64,7 @@ class FileAgent:
         mcp_servers: Iterable[McpServer] = (),
         named_attachments: Mapping[str, str] | None = None,
         attach: Iterable[str] = (),
-        references: bool = False,
+        references: bool | str = False,
         **options: Any,
     ) -> None:
         if (source := provider or file.model) is None:
@@ -108,12 +111,8 @@ class FileAgent:
     def state(self) -> State:
         return self._slot.state(awaits_answer=self._loop.state is State.AWAITING_INPUT)
 
-    def get_tools(self) -> list[Tool]:
-        """The file's own are among them after `prepare`, or the first turn."""
-        return self.environment.get_tools()
-
     async def prepare(self) -> None:
-        """Choose the tools and start the MCP servers now, to learn early of a `ConfigError`."""
+        """Register the file's tools and start its MCP servers now, and not in the first turn."""
         await self._equipped(self.environment.observe)
 
     def as_tool(self, parent: str = "") -> Tool:
@@ -140,44 +139,13 @@ class FileAgent:
         child._parent = self._parent
         return child
 
-    async def run(self, prompt: str | None = None) -> Result:
-        """Run one turn, with all of the file's steps. With no prompt, go on with the last."""
-        return await (await self._start(prompt)).result()
-
-    def run_sync(self, prompt: str | None = None) -> Result:
-        return self._slot.block_on(partial(self.run, prompt))
-
-    def stream(self, prompt: str | None = None) -> EventStream:
-        return EventStream(partial(self._start, prompt, queued=True))
-
     async def compact(self) -> Result:
         return await self._loop.compact()
 
-    def steer(self, text: str) -> None:
-        self.environment.inbox.steer(text)
-
     def cancel(self) -> None:
-        self._slot.cancel()
+        super().cancel()
         if self._slot.state(awaits_answer=False) is State.IDLE:
             self._loop.cancel()  # It may be compacting.
-
-    async def aclose(self) -> None:
-        await self._slot.aclose(self._release)
-
-    def close(self) -> None:
-        self._slot.close(self._release)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exc_info: object) -> None:
-        self.close()
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *exc_info: object) -> None:
-        await self.aclose()
 
     async def _start(self, prompt: str | None, *, queued: bool = False) -> Turn:
         if prompt is not None and (prompt != "" or needs_prompt(self.file)):
@@ -217,8 +185,10 @@ class FileAgent:
             old, self._loop = self._loop, self._new_loop(step)
             await old.aclose()
         steps = self.file.body.steps
+        is_last = step is (steps[-1] if steps else None)
+        if isinstance(tasks := self.environment.tasks, SharedTasks):
+            tasks.are_due = is_last and not (step and step.condition)
         if self._output_type is not None:
-            is_last = step is (steps[-1] if steps else None)
             self.environment.expect_output(self._output_type if is_last else None)
         return self._loop
 
@@ -259,6 +229,7 @@ def load_agent(
     options are `FileAgent`'s. A subagent whose file names no model has the first agent's.
     """
     lead, *others = (read_agent(each, folder=folder, base=base) for each in (agent, *subagents))
+    require_distinct(others)
     workspace = options.pop("workspace", None)
     options["workspace"] = workspace or LocalWorkspace(folder)
     shared = {key: value for key, value in options.items() if key not in _OF_ONE_CONVERSATION}
@@ -274,7 +245,7 @@ def _environment(file: AgentFile, host: Host, options: dict[str, Any]) -> Enviro
     policies = {key: options.pop(key) for key in _POLICIES if key in options}
     chosen = Toolset(file, host.optional_tools).chosen()
     has_tasks = file.initial_tasks or any(name in chosen for name in CATEGORIES["@tasks"])
-    tasks = TaskList(file.initial_tasks) if has_tasks else None
+    tasks = SharedTasks(file.initial_tasks) if has_tasks else None
     given: Environment | None = options.pop("environment", None)
     if given and policies:
         raise ConfigError(f"Give {', '.join(policies)} to the environment, not beside it.")

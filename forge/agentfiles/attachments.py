@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from attrs import frozen
@@ -20,10 +22,19 @@ from forge.workspace.workspace import Workspace
 
 _CODE = re.compile(r"```.*?(```|\Z)|`[^`\n]*`", re.DOTALL)
 _REFERENCE = re.compile(r"""(?<![^\s(\[])@(?:"([^"\n]+)"|([^\s@"(]++)(?![@(]))""")
+_AFTER_PATH = re.compile(r"(:\d+([:-]\d+)?|['\u2019]s)$")  # As in @a.py:12 and @a.py's.
 
 
 def is_url(source: str) -> bool:
     return source.lower().startswith(("http://", "https://"))
+
+
+def source_of(name: str, named: Mapping[str, str]) -> str:
+    """The URL or path that the user means by a stored name, a URL or a path."""
+    source = os.path.expanduser(named.get(name, name))
+    if not (name in named or is_url(source) or os.path.exists(source)):
+        raise ConfigError(f"There is no file or attachment {name!r}. {choices(name, named)}")
+    return source
 
 
 async def entry_at(workspace: Workspace, path: str) -> Entry | None:
@@ -48,7 +59,8 @@ class Attacher:
             texts[name.text] = await self._of_agent(name)
         for chosen in self.host.attach:
             texts[chosen] = await self._of_user(chosen)
-        for path in await self._references(prompt) if self.host.references else ():
+        searched = prompt if self.host.references is True else self.host.references or ""
+        for path in await self._references(searched):
             result = await self.equipment.call("read_file", {"path": path}, None)
             if result.is_error:
                 self.emit(WarningEvent(f"@{path} is not attached. {result.content}"))
@@ -67,23 +79,19 @@ class Attacher:
         return str(result.value)
 
     async def _of_user(self, name: str) -> str:
-        named = self.host.named_attachments
-        if is_url(source := named.get(name, name)):
+        if is_url(source := source_of(name, self.host.named_attachments)):
             web = Environment(web_tools(only="fetch_url", allow_private=True))
             result = await web.call("fetch_url", {"url": source})
             if result.is_error:
                 raise ConfigError(f"Cannot attach {name}: {' '.join(result.content.split())}")
             return str(result.value)
-        path = Path(source).expanduser()
-        if name not in named and not path.exists():
-            raise ConfigError(f"There is no file or attachment {name!r}. {choices(name, named)}")
-        return read_text(path)
+        return read_text(Path(source))
 
     async def _references(self, prompt: str) -> list[str]:
         """Only a file that exists counts, which a decorator or a user's handle does not."""
         paths = []
         for quoted, bare in _REFERENCE.findall(_CODE.sub(" ", prompt)):
-            path = quoted or bare.rstrip(".,;:!?)]'")
+            path = quoted or _AFTER_PATH.sub("", bare.rstrip(".,;:!?)]'"))
             if (entry := await entry_at(self.host.workspace, path)) and entry.is_file:
                 paths.append(path)
             elif quoted or re.search(r"/.*\.\w+$", path):

@@ -13,7 +13,7 @@ from forge.agentfiles.definition import AgentFile
 from forge.agentfiles.scope import ALL_COMPLETE, CONDITIONS, NAMES
 from forge.agentfiles.steps import STEP_NAMES
 from forge.agentfiles.templates import as_template, names_in
-from forge.agentfiles.toolset import CATEGORIES, Toolset
+from forge.agentfiles.toolset import CATEGORIES, Toolset, function_names
 from forge.agentfiles.values import Text
 from forge.userfiles import choices
 
@@ -36,7 +36,7 @@ def check_names(file: AgentFile, optional_tools: Collection[str]) -> None:
     toolset = Toolset(
         file, [*optional_tools, *spawning], [*CATEGORIES["@fs"], "grep", "glob", "shell"]
     )
-    functions = (name.replace("-", "_") for name in toolset.chosen())
+    functions = (name for tool in toolset.chosen() for name in function_names(tool))
     known = {*NAMES, *CONDITIONS, ALL_COMPLETE, *functions}
     for step in (preamble := preamble_of(file), *file.body.steps):
         for call in step.calls:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import math
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -134,10 +136,25 @@ def _parameter(entry: Entry) -> Parameter:
     return Parameter(
         kind,
         "required" in found and values.truth(found["required"]),
-        default and default.value,
+        default and _as_type(default, kind),
         values.text(found["description"]) if "description" in found else "",
         values.word(flag) if flag else None,
     )
+
+
+def _as_type(default: Entry, kind: str) -> Any:
+    """The model is shown the default, and would be refused for sending one of another type."""
+    if kind == "boolean":
+        return values.truth(default)
+    written = str(default.expect(str, int, float, bool))
+    if kind == "string":
+        return written.lower() if isinstance(default.value, bool) else written
+    with contextlib.suppress(ValueError):
+        return int(written)
+    with contextlib.suppress(ValueError):
+        if kind == "number" and math.isfinite(number := float(written)):
+            return number
+    raise default.fault(f"the default {written!r} is not of type {kind}. Change one of them.")
 
 
 def _type_of(default: Entry) -> str:

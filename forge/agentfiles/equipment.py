@@ -36,7 +36,7 @@ class Host:
     mcp_servers: Mapping[str, McpServer]
     named_attachments: Mapping[str, str]
     attach: Sequence[str]
-    references: bool
+    references: bool | str
 
 
 @define

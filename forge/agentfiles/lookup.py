@@ -33,7 +33,7 @@ def read_agent(
         try:
             base_path = _find(base, project, project)
         except ConfigError as error:
-            raise ConfigError(f"The default base agent: {error}") from None
+            raise ConfigError(f"The default base agent (default_base_agent): {error}") from None
         own = {file.path.resolve() for file in files}
         files[:0] = [f for f in _lineage(base_path, project) if f.path.resolve() not in own]
     return reduce(inherit, files)

@@ -13,14 +13,13 @@ from forge.agentfiles.body import Step
 from forge.agentfiles.checking import all_templates
 from forge.agentfiles.definition import AgentFile
 from forge.agentfiles.equipment import Equipment, Host
-from forge.agentfiles.record import Record
+from forge.agentfiles.record import Record, chat_history, keep_prompt
 from forge.agentfiles.scope import Scope
-from forge.agentfiles.seen import as_seen
 from forge.agentfiles.steps import Progress, StepRun
 from forge.agentfiles.templates import evaluate, names_in, render
 from forge.agentfiles.values import Text
 from forge.events import ErrorEvent, Event, IterationStart, ToolCallStart, TurnEnd, TurnStart
-from forge.messages import Message, Result, Usage
+from forge.messages import Result, Usage
 from forge.slot import State
 from forge.turn import Turn
 
@@ -62,8 +61,7 @@ class Performance:
             steps = StepRun(body.steps, stored, self, self.turn.emit, True, prompt)
             return await steps.run()
 
-        earlier = (m for m in as_seen(agent.memory.all()) if isinstance(m, Message))
-        history = [{"role": m.role, "content": m.content} for m in earlier if m.role != "tool"]
+        history = chat_history(agent.environment, agent.memory.all())
         given = {**self.given, "user_prompt": prompt, "chat_history": history}
         progress = Progress(given=given, context=await self._context(prompt))
         progress.variables = await self._scope.fetch([*self.file.prefetch, *body.calls], given)
@@ -73,8 +71,7 @@ class Performance:
         seen = given | progress.variables
         message = await self._message(body.template, _unseen(progress.context, agent), seen)
         await self._instruct(agent, seen)
-        self.record.store(agent.environment, None)
-        return await self._relay(agent, message)
+        return await self._send(agent, message, prompt)
 
     async def begin(self, step: Step, progress: Progress, seen: Mapping[str, Any]) -> Result:
         assigned = await self._scope.fetch(step.calls, seen)
@@ -83,8 +80,7 @@ class Performance:
         agent = await self.loop_for(step)
         await self._instruct(agent, progress.given | progress.variables)
         agent.memory.replace([])
-        self.record.store(agent.environment, progress)
-        return await self._relay(agent, message)
+        return await self._send(agent, message, progress.given["user_prompt"])
 
     async def go_on(self, step: Step, answer: str | None) -> Result:
         return await self._relay(await self.loop_for(step), answer)
@@ -99,7 +95,7 @@ class Performance:
     async def _message(self, template: Text, context: list[str], seen: Mapping[str, Any]) -> str:
         text = (await render(template, self._scope.around(seen))).strip()
         # A file that never mentions the prompt must not lose it.
-        unused = "" if _uses_prompt(self.file) else seen["user_prompt"]
+        unused = "" if _uses(self.file, "user_prompt") else seen["user_prompt"]
         if not (text or unused):
             raise template.fault("the template gives no text for this prompt. Add some.")
         return "\n\n".join(filter(None, [*context, text, unused]))
@@ -113,6 +109,12 @@ class Performance:
         kept = [m for m in messages if m.role != "system" or m.content == agent.system_prompt]
         if len(kept) < len(messages):
             agent.memory.replace(kept)
+
+    async def _send(self, agent: DefaultAgent, message: str, prompt: str) -> Result:
+        self.record.store(agent.environment, self._progress)
+        if _uses(self.file, "chat_history"):
+            keep_prompt(agent.environment, agent.memory.all(), message, prompt)
+        return await self._relay(agent, message)
 
     async def _relay(self, agent: DefaultAgent, prompt: str | None) -> Result:
         """Run a turn of the loop as a part of this one."""
@@ -147,8 +149,8 @@ def _unseen(context: list[str], agent: DefaultAgent) -> list[str]:
 
 def needs_prompt(file: AgentFile) -> bool:
     """A body that never mentions the prompt is a whole task by itself."""
-    return _uses_prompt(file) or not file.body.written.strip()
+    return _uses(file, "user_prompt") or not file.body.written.strip()
 
 
-def _uses_prompt(file: AgentFile) -> bool:
-    return any("user_prompt" in names_in(template) for template in all_templates(file))
+def _uses(file: AgentFile, name: str) -> bool:
+    return any(name in names_in(template) for template in all_templates(file))

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+import hashlib
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from attrs import frozen
 
 from forge.agentfiles.definition import AgentFile
+from forge.agentfiles.seen import as_seen
 from forge.agentfiles.steps import Progress
 from forge.environment import Environment
 from forge.errors import ConfigError
 from forge.memory.entries import Replay
-from forge.messages import to_plain
+from forge.messages import Message, to_plain
 
 if TYPE_CHECKING:
     from forge.memory import History
 
 _KEY = "agent_file"
+_PROMPTS = "agent_file_prompts"
 
 
 @frozen
@@ -46,6 +50,26 @@ class Record:
 
     def _steps(self) -> list[str]:
         return [step.name for step in self.file.body.steps]
+
+
+def keep_prompt(
+    environment: Environment, earlier: Iterable[Message], message: str, prompt: str
+) -> None:
+    """Note the prompt that `message` was rendered from, and drop notes on messages now gone."""
+    state, present = environment.snapshot(), {_digest(each.content) for each in earlier}
+    kept = {key: text for key, text in state.get(_PROMPTS, {}).items() if key in present}
+    environment.restore(state | {_PROMPTS: kept | {_digest(message): prompt}})
+
+
+def chat_history(environment: Environment, earlier: Iterable[Message]) -> list[dict[str, str]]:
+    """With prompts as typed. As rendered, each would hold all before it, and double the size."""
+    prompts = environment.snapshot().get(_PROMPTS, {})
+    said = (m for m in as_seen(earlier) if isinstance(m, Message) and m.role != "tool")
+    return [{"role": m.role, "content": prompts.get(_digest(m.content), m.content)} for m in said]
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode("utf-8", "replace")).hexdigest()[:16]
 
 
 def stored_paths(history: History, conversation_id: str) -> list[str]:

@@ -14,6 +14,7 @@ from forge.agentfiles.attachments import entry_at
 from forge.agentfiles.body import Call
 from forge.agentfiles.equipment import Equipment
 from forge.agentfiles.templates import render_value
+from forge.agentfiles.toolset import function_names
 from forge.environment.toolbox import BUILT_IN
 from forge.errors import ToolError
 from forge.events import Emit, WarningEvent
@@ -54,7 +55,7 @@ class Scope:
         tasks = [asdict(task) for task in environment.tasks or ()]
         states = {name: any(map(holds, tasks)) for name, holds in CONDITIONS.items()}
         return {
-            **{tool.name.replace("-", "_"): self._function(tool) for tool in tools},
+            **{name: self._function(t) for t in tools for name in function_names(t.name)},
             **self._file_functions(),
             **states,
             ALL_COMPLETE: not states["has_incomplete_tasks"],

@@ -14,6 +14,7 @@ from forge.agentfiles.values import Text
 from forge.errors import ForgeError, HistoryError
 from forge.events import Emit, Event, WarningEvent
 from forge.messages import Reason, Result, Usage, to_plain
+from forge.tools.tasks import TaskList
 
 STEP_NAMES = (
     *("step_number", "total_steps", "step_name"),
@@ -24,6 +25,15 @@ _FAILURES = {
     Reason.LOOP: "the model went round in a loop",
 }
 _PAUSES = {Reason.ASK_QUESTION: "asked", Reason.BUDGET: "stopped", Reason.CANCELLED: "cancelled"}
+
+
+class SharedTasks(TaskList):
+    """Open tasks do not hold back a step that leaves them to a later step or iteration."""
+
+    are_due = True
+
+    def objection(self) -> str | None:
+        return super().objection() if self.are_due else None
 
 
 class StepError(ForgeError):
@@ -152,7 +162,7 @@ class StepRun:
                 raise
             except ForgeError as error:
                 failure, cause = str(error), error
-            progress.failures.append(failure.rstrip("."))
+            progress.failures.append(failure if failure.endswith((".", "?")) else f"{failure}.")
         if not step.continue_on_error:
             raise StepError(self._report(step)) from cause
         self.emit(WarningEvent(f"{self._report(step)} Going on without it."))
@@ -175,7 +185,7 @@ class StepRun:
     def _report(self, step: Step) -> str:
         progress, index = self.progress, self.progress.index
         before = f"after {self.steps[index - 1].name!r}" if index else "the first"
-        attempts = (f"Attempt {n}: {failure}." for n, failure in enumerate(progress.failures, 1))
+        attempts = (f"Attempt {n}: {failure}" for n, failure in enumerate(progress.failures, 1))
         return (
             f"Step {step.name!r} ({index + 1} of {len(self.steps)}, {before}) failed. "
             f"{' '.join(attempts)} Variables: {', '.join(['user_prompt', *progress.variables])}."

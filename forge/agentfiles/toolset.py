@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
+from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,7 @@ from attrs import field, frozen
 from forge.agentfiles.definition import AgentFile
 from forge.agentfiles.values import Text
 from forge.environment.toolbox import BUILT_IN
+from forge.errors import ConfigError
 from forge.tools.tool import Tool
 from forge.userfiles import choices
 
@@ -70,6 +72,9 @@ class Toolset:
         return any(self._matching(pattern, [name]) for pattern in exclusions)
 
     def unknown(self, name: str, place: Text) -> Exception:
+        if name.startswith("spawn_") and not get_close_matches(name, self.known, cutoff=0.85):
+            agent = name.removeprefix("spawn_")
+            return place.fault(f"there is no tool {name!r}. Run this agent with +{agent} after it.")
         known = [*CATEGORIES, CODING.text] if name.startswith("@") else self.known
         return place.fault(f"there is no tool {name!r}. {choices(name, known)}")
 
@@ -80,6 +85,22 @@ class Toolset:
 
 def spawn_name(file: AgentFile) -> str:
     return f"spawn_{re.sub(r'[^A-Za-z0-9_]', '_', file.name)}"[:64]
+
+
+def require_distinct(subagents: Iterable[AgentFile]) -> None:
+    taken: dict[str, AgentFile] = {}
+    for file in subagents:
+        if (name := spawn_name(file)) in taken:
+            raise ConfigError(
+                f"{taken[name].path} and {file.path} would both be {name}. "
+                "Leave one out, or change its name."
+            )
+        taken[name] = file
+
+
+def function_names(tool: str) -> tuple[str, ...]:
+    """What a template calls a tool."""
+    return ("shell", "run") if tool == "shell" else (tool.replace("-", "_"),)
 
 
 def servers_of(

@@ -29,7 +29,7 @@ class Text:
         return cls(text(entry), entry.source, entry.line + is_block)
 
     def fault(self, message: str) -> ConfigError:
-        return ConfigError(f"{self.source}:{self.line}: {message}")
+        return Entry(None, self.source, self.line).fault(message)
 
 
 def given(entry: Entry, known: tuple[str, ...], *required: str) -> dict[str, Entry]:

@@ -118,7 +118,7 @@ async def assemble(
 ) -> AsyncIterator[Assembly]:
     """Open the workspace, the MCP servers and, unless `offline`, the model, which is slowest."""
     custom, choice = user_tools(), flags.model.choose(config, team[0].model)
-    team = [flags.tools.applied_to(file, custom) for file in team]
+    team = flags.tools.applied_to(team, custom)
     for file in team:  # A slip in a file is told before the wait for a model.
         check_syntax(file)
         Toolset(file, [*custom, *map(spawn_name, team[1:])]).chosen()

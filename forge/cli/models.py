@@ -3,6 +3,7 @@
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from difflib import get_close_matches
 from typing import Annotated, Any
 
 from attrs import evolve, frozen
@@ -72,6 +73,8 @@ class ModelFlags:
         variable = os.environ.get("FORGE_MODEL", "").strip()
         asked = self.model or variable or agents_model or config.model or DEFAULT_MODEL
         name = config.model_aliases.get(asked, asked)
+        if ":" not in name and (near := get_close_matches(name, config.model_aliases, n=1)):
+            raise ConfigError(f"There is no model or alias {name!r}. Did you mean {near[0]}?")
         if self.base_url and agents_model and not (self.model or variable):
             _require_same_key(name, config)
         stored = config.models.get(name, ModelSettings())
@@ -101,6 +104,13 @@ def _require_same_key(agents_model: str, config: Config) -> None:
             f"The agent's model is {agents_model}, whose key would go to your --base-url. "
             "If you mean that, name the model with --model too."
         )
+
+
+def well_formed(model: str) -> str:
+    """Only the form is checked: the server, the key or the extra may come later."""
+    if prefix_of(model) != "local" or ":" not in model:
+        create_provider(model, base_url="http://localhost", api_key="unused")
+    return model
 
 
 def prefix_of(model: str) -> str:

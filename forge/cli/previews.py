@@ -7,33 +7,37 @@ import json
 from attrs import evolve
 
 from forge.agentfiles import AgentFile
+from forge.agentfiles.attachments import source_of
 from forge.agentfiles.body import Step
 from forge.agentfiles.checking import check_names, preamble_of
 from forge.agentfiles.preview import PlannedStep, StandIn, inert, plan, rehearsal
+from forge.agentfiles.toolset import servers_of
 from forge.cli.assembly import AgentFlags, assemble
 from forge.cli.budgets import BudgetFlags
 from forge.cli.config import Config
+from forge.cli.mcp_servers import known_servers
 from forge.cli.models import prefix_of
 from forge.cli.output import Output
-from forge.cli.shelf import user_tools
+from forge.cli.shelf import user_attachments, user_tools
+from forge.cli.task import Task
 from forge.cli.team import Team
 from forge.cli.terminal import show, show_table
 from forge.cli.turns import watch_turn
 from forge.errors import ConfigError
 from forge.messages import LOOP_BREAKING, Reason, Request, Usage, to_plain
 
-NO_TASK = "[the task]"
+_NO_TASK = "[the task]"
 
 
 async def first_requests(
-    flags: AgentFlags, config: Config, output: Output, team: Team, task: str
+    flags: AgentFlags, config: Config, output: Output, team: Team, task: Task
 ) -> tuple[list[Request], list[str]]:
     """Each step's first request, and the names of the tools."""
     flags = evolve(flags, max_iterations=None, budgets=BudgetFlags())
     team = [rehearsal(team[0]), *team[1:]]
     async with assemble(flags, config, output.person, team, offline=True) as assembly:
-        async with await assembly.agent(references=True) as agent:
-            result = await watch_turn(agent, task, output.show_faults)
+        async with await assembly.agent(references=task.typed) as agent:
+            result = await watch_turn(agent, task.text or _NO_TASK, output.show_faults)
         model = assembly.model.provider
     assert isinstance(model, StandIn)
     if result.reason is Reason.CANCELLED:
@@ -53,10 +57,16 @@ def show_requests(file: AgentFile, requests: list[Request]) -> None:
             show(f"--- {label}{message.role} ---\n{message.content}")
 
 
-async def dry_run(flags: AgentFlags, config: Config, output: Output, team: Team, task: str) -> None:
+async def dry_run(
+    flags: AgentFlags, config: Config, output: Output, team: Team, task: Task
+) -> None:
     file, model = team[0], flags.model.choose(config, team[0].model).name
-    for each in team:
-        check_names(flags.tools.applied_to(each, user_tools()), user_tools())
+    servers = known_servers(flags.tools.mcp_config or (), stored=flags.tools.mcp)
+    for each in flags.tools.applied_to(team, user_tools()):
+        check_names(each, user_tools())
+        servers_of(each, servers)
+    for name in flags.attach or ():
+        source_of(name, user_attachments())
     idle = evolve(flags, attach=None, tools=evolve(flags.tools, mcp=False, mcp_config=None))
     requests, tools = await first_requests(idle, config, output, [*map(inert, team)], task)
     planned = plan(file, requests[0], flags.max_iterations)

@@ -10,6 +10,7 @@ from pathlib import Path
 from forge.agentfiles import AgentFile, read_agent
 from forge.agentfiles.lookup import SHIPPED, is_known, looks_like_an_agent
 from forge.agentfiles.record import stored_paths
+from forge.agentfiles.toolset import require_distinct
 from forge.cli.config import Config
 from forge.cli.conversations import open_history
 from forge.cli.terminal import tell
@@ -37,7 +38,9 @@ def read_team(
     """The agents that are named, or else the conversation's, or else the `usual` shipped one."""
     base = config.default_base_agent
     if agents := names or (_agents_of(continued) if continued else ()):
-        return [read_agent(agent, base=base) for agent in agents]
+        team = [read_agent(agent, base=base) for agent in agents]
+        require_distinct(team[1:])
+        return team
     # Not looked up: many projects have an agents/coder.md that was written for another program.
     file = read_agent(SHIPPED / f"{usual}.md", base=base)
     for parent in file.parents:

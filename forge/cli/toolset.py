@@ -1,6 +1,6 @@
 """Which tools the command line's agent gets, and where they act."""
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Collection
 from pathlib import Path
 from typing import Annotated
 
@@ -8,10 +8,11 @@ from attrs import evolve, frozen
 from typer import Option
 
 from forge.agentfiles import AgentFile
-from forge.agentfiles.toolset import Toolset
+from forge.agentfiles.toolset import Toolset, spawn_name
 from forge.agentfiles.values import Text
 from forge.cli.mcp_servers import known_servers
 from forge.cli.questions import Person, Question
+from forge.cli.team import Team
 from forge.errors import ConfigError
 from forge.tools import asking
 
@@ -34,18 +35,23 @@ class ToolFlags:
         list[Path] | None, Option(metavar="FILE", help="Also start this JSON file's mcpServers.")
     ] = None
 
-    def applied_to(self, file: AgentFile, custom: Iterable[str]) -> AgentFile:
-        """The file with these flags in place of what it says. `custom` names the user's tools."""
+    def applied_to(self, team: Team, custom: Collection[str]) -> Team:
+        """The files with these flags in place of what they say. `custom` names the user's tools."""
+        spawning = [*map(spawn_name, team[1:])]  # The first agent has these in any case.
+        return [self._applied_to(file, custom, spawning) for file in team]
+
+    def _applied_to(self, file: AgentFile, custom: Collection[str], given: list[str]) -> AgentFile:
         servers = dict(file.mcp_servers) if self.mcp else {}
         named = dict.fromkeys(map(Text, known_servers(self.mcp_config or (), stored=False)))
         file = evolve(file, mcp_servers=named | servers)
         if self.tools is None:
             return file
-        file = evolve(file, tools=tuple(map(Text, self.tools.replace(",", " ").split())))
+        names = self.tools.replace(",", " ").split()
+        file = evolve(file, tools=tuple(Text(name) for name in names if name not in given))
         try:
-            Toolset(file, [*custom]).chosen()
-        except ConfigError as error:  # It names a file and a line, and here there is neither.
-            raise ConfigError(f"--tools: {str(error).partition(' ')[2]}") from None
+            Toolset(file, custom).chosen()
+        except ConfigError as error:
+            raise ConfigError(f"--tools: {error}") from None
         return file
 
 

@@ -55,10 +55,9 @@ async def test_multi_step():
 async def test_looping_over_tasks():
     mark = [call("update_task", id=id, status="completed") for id in (1, 2)]
     summary = call("write_file", path="SUMMARY.md", content="Adds.")
-    early = [done()] * 3  # It is reminded twice of the open task, and then the step repeats.
-    replies = [call("list_files"), mark[0], *early, summary, mark[1], done(), done("end")]
+    replies = [call("list_files"), mark[0], done(), summary, mark[1], done(), done("end")]
     sent = await play("checklist", "a calculator", replies)
-    assert "1. [completed]" in sent[5]
+    assert "1. [completed]" in sent[3]
     assert "2. [completed]" in sent[-1]
     assert Path("SUMMARY.md").exists()
 

@@ -178,3 +178,13 @@ async def test_a_stored_run_goes_on_where_it_stopped(build, project):
     changed, _ = build(fields, body.replace('"polish"', '"other"'), [], **options)
     with pytest.raises(ConfigError, match="ran the steps draft, polish, end"):
         await changed.run()
+
+
+@pytest.mark.parametrize(("last", "calls"), [("", 3), ('repeat_until="true"', 1)])
+async def test_open_tasks_hold_back_only_a_last_step_that_runs_once(build, last, calls):
+    body = f'<!-- forge:step name="plan" -->Plan<!-- forge:step name="work" {last} -->Work'
+    replies = [call("add_task", title="t"), *[done()] * 4]
+    agent, provider = build("tools: [@tasks]", body, replies)
+    await agent.run("go")
+    assert provider.requests[2].messages[-1].content.startswith("Work")
+    assert len(provider.requests) == 2 + calls

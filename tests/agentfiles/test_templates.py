@@ -40,10 +40,12 @@ async def test_instructions_join_in_the_system_prompt(build, write):
 
 async def test_chat_history_has_the_earlier_turns(build):
     body = "{{ user_prompt }}{% for m in chat_history %}|{{ m.role }}:{{ m.content }}{% endfor %}"
-    agent, _ = build(body=body, replies=[done("hello"), done()])
-    await agent.run("hi")
-    await agent.run("again")
-    assert "again|user:hi|assistant:hello" in [m.content for m in agent.memory.all()]
+    for prompt in "abc":
+        options = {"history": "history.db", "conversation_id": "one"}
+        agent, provider = build(body=body, replies=[done(prompt.upper())], **options)
+        await agent.run(prompt)
+    sent = provider.requests[0].messages[-1].content
+    assert sent.endswith("c|user:a|assistant:A|user:b|assistant:B")
 
 
 async def test_an_undefined_name_is_an_error_with_its_line(sent):

@@ -210,3 +210,58 @@ def test_a_killed_run_goes_on_in_its_step(forge, model, project):
     assert forge("run", "--continue").out == "fine\n"
     assert server.requests[3].body["messages"] == server.requests[2].body["messages"]
     assert (project / "log").read_text(encoding="utf-8") == "once\n"
+
+
+def test_a_path_in_piped_text_is_not_attached(forge, model, project):
+    server = model(done())
+    (project / "notes.txt").write_text("private", encoding="utf-8")
+    assert forge("run", "Is @calc.py:2 meant?", stdin=b"See @notes.txt").code == 0
+    assert "return a - b" in last_message(server)
+    assert "private" not in last_message(server)
+
+
+def test_render_takes_piped_input_as_run_does(forge):
+    assert forge("render", "Explain", stdin=b"a diff").out.endswith("Explain\n\na diff\n")
+
+
+def test_run_is_a_name_for_shell_in_a_template(forge):
+    write_agent("a", "tools: [run]", '{{ run("echo hi") }}')
+    assert forge("agents", "check", "a").code == 0
+    assert forge("render", "+a", "--yes").out.splitlines()[-3] == "hi"
+
+
+@pytest.mark.parametrize("dry", [[], ["--dry-run"]])
+def test_the_tools_flag_can_name_a_subagent(forge, model, dry):
+    model(done())
+    write_agent("a")
+    assert forge("run", "+coder", "+a", "--tools", "spawn_a", "go", *dry).code == 0
+
+
+@pytest.mark.parametrize(
+    ("fields", "words", "said"),
+    [
+        ("", "run go +a", "Put it before the task"),
+        ("", "run +coder +a +a go", "would both be spawn_a"),
+        ("", "run -m fsat go", "Did you mean fast?"),
+        ("", "run +a go -f nothing --dry-run", "no file or attachment 'nothing'"),
+        ("mcp_servers: [git]", "run +a go --dry-run", "no MCP server 'git'"),
+        ("tools: [spawn_b]", "run +a go", "with +b after it"),
+        ("model: gpt-4o", "agents check a", "a.md: The model 'gpt-4o' names no provider"),
+        ("instructions: {{ today() }}", "agents check a", "starts with {{"),
+        ("instructions: {{ today() }} it is", "agents check a", "round the whole value"),
+        ("", "tools add t -c {n} -p n:int=many", "t: the default 'many' is not of type integer"),
+    ],
+)
+def test_a_slip_is_told_with_its_fix(forge, model, fields, words, said):
+    server = model()
+    save_setting("model_aliases", {"fast": "compat:m"})
+    write_agent("a", fields)
+    assert forge(*words.split()).failed_with(2, said)
+    assert not server.requests
+
+
+def test_a_default_has_its_parameters_type(forge):
+    forge("tools", "add", "t", "-c", "head -n {n} {all}", "-p", "n:int=3", "-p", "all:bool=no")
+    shown = forge("render", "--tools", "t", "-m", "openai:gpt-4o").out
+    assert '"n": {"type": "integer", "default": 3}' in shown
+    assert '"all": {"type": "boolean", "default": false}' in shown

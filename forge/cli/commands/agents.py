@@ -11,9 +11,10 @@ from forge.agentfiles.checking import check_names, check_syntax
 from forge.agentfiles.definition import SCALARS
 from forge.agentfiles.lookup import SHIPPED, known_agents
 from forge.agentfiles.toolset import servers_of
-from forge.cli.config import load_config
+from forge.cli.config import Config, load_config
 from forge.cli.exits import Exit
 from forge.cli.mcp_servers import known_servers
+from forge.cli.models import well_formed
 from forge.cli.shelf import user_tools
 from forge.cli.terminal import complain, show, show_table
 from forge.errors import ConfigError
@@ -52,12 +53,13 @@ def check_agents(
         list[str] | None, Argument(metavar="[AGENT]...", help="Default: all that can be found.")
     ] = None,
 ) -> None:
-    """Check fields, tools, templates and variables. Nothing is run."""
-    base, tools, servers = load_config().default_base_agent, user_tools(), known_servers()
+    """Check fields, the model's name, tools, templates and variables. Nothing is run."""
+    config, tools, servers = load_config(), user_tools(), known_servers()
     code = Exit.OK
     for agent in agents or known_agents():
         try:
-            file = read_agent(agent, base=base)
+            file = read_agent(agent, base=config.default_base_agent)
+            _check_model(file, config)
             check_syntax(file)
             check_names(file, tools)
             servers_of(file, servers)
@@ -66,6 +68,14 @@ def check_agents(
             complain(str(error))
             code = Exit.USAGE
     sys.exit(code)
+
+
+def _check_model(file: AgentFile, config: Config) -> None:
+    try:
+        if file.model and file.model not in config.model_aliases:
+            well_formed(file.model)
+    except ConfigError as error:
+        raise ConfigError(f"{file.path}: {error}") from None
 
 
 def _place(path: Path) -> str:

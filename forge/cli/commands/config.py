@@ -6,12 +6,11 @@ import attrs
 from typer import Argument, Option, Typer
 
 from forge.cli import config
-from forge.cli.models import DEFAULT_MODEL, ModelFlags, prefix_of
+from forge.cli.models import DEFAULT_MODEL, ModelFlags, well_formed
 from forge.cli.permissions import read_rule
 from forge.cli.terminal import show, tell
 from forge.errors import ConfigError
 from forge.messages import to_plain
-from forge.providers import create_provider
 from forge.userfiles import Entry, choices, dump_yaml
 
 command = Typer()
@@ -61,7 +60,7 @@ def set_setting(
         config.save_setting(key, values)
     elif key == "model_alias":
         alias, target = _exactly(values, "model-alias NAME MODEL")
-        config.save_alias(alias, _model_string(target))
+        config.save_alias(alias, well_formed(target))
     else:
         (text,) = _exactly(values, f"{key} VALUE")
         _save(key, _value(key, text), model)
@@ -102,24 +101,14 @@ def _exactly(values: list[str], usage: str) -> list[str]:
 
 def _value(key: str, text: str) -> Any:
     if key == "model":
-        return text if text in config.load_config().model_aliases else _model_string(text)
+        return text if text in config.load_config().model_aliases else well_formed(text)
     typed = int(text) if key == "context_window" and text.isdecimal() else text
-    try:
-        return config.read_value(Entry(typed, "", name=key))
-    except ConfigError as error:  # It names a file and a line, and here there is neither.
-        raise ConfigError(str(error).partition(" ")[2]) from None
-
-
-def _model_string(model: str) -> str:
-    """Only the form is checked: the server, the key or the extra may come later."""
-    if prefix_of(model) != "local" or ":" not in model:
-        create_provider(model, base_url="http://localhost", api_key="unused")
-    return model
+    return config.read_value(Entry(typed, "", name=key))
 
 
 def _save(key: str, value: Any, model: str | None) -> None:
     if key in _PER_MODEL:
-        name = _model_string(ModelFlags(model=model).choose(config.load_config()).name)
+        name = well_formed(ModelFlags(model=model).choose(config.load_config()).name)
         config.save_model_settings(name, **{key: value})
     else:
         config.save_setting(key, value)

@@ -9,7 +9,8 @@ from forge.cli.assembly import AgentFlags
 from forge.cli.config import load_config
 from forge.cli.flags import with_flag_groups
 from forge.cli.output import Output, OutputFlags
-from forge.cli.previews import NO_TASK, first_requests, show_requests
+from forge.cli.previews import first_requests, show_requests
+from forge.cli.task import read_task
 from forge.cli.team import read_team, split_agents
 from forge.cli.terminal import show
 from forge.cli.turns import run_to_the_end
@@ -35,5 +36,5 @@ def command(
         show(f"--- body ---\n{team[0].body.written.strip()}")
         return
     with Output(OutputFlags(plain=True)) as output:
-        work = first_requests(agent_flags, config, output, team, " ".join(rest).strip() or NO_TASK)
+        work = first_requests(agent_flags, config, output, team, read_task(rest))
         show_requests(team[0], run_to_the_end(work)[0])

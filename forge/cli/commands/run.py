@@ -2,7 +2,6 @@
 
 import shlex
 import sys
-import threading
 from typing import Annotated
 
 from typer import Argument, Option
@@ -15,13 +14,13 @@ from forge.cli.exits import Exit, exit_code
 from forge.cli.flags import with_flag_groups
 from forge.cli.output import Output, OutputFlags
 from forge.cli.output_schema import OutputSchema, read_schema
-from forge.cli.previews import NO_TASK, dry_run
+from forge.cli.previews import dry_run
+from forge.cli.task import read_task
 from forge.cli.team import read_team, split_agents
 from forge.cli.terminal import complain, tell
 from forge.cli.turns import run_to_the_end, watch_turn
 from forge.errors import ConfigError
 from forge.messages import Reason
-from forge.userfiles import decode
 
 
 @with_flag_groups
@@ -39,17 +38,18 @@ def command(
 ) -> None:
     """Do one task, with tools for the current folder, and print the answer.
 
-    +AGENT names an agent file, and any more become its subagents. Piped input joins the task, and
-    @path in it attaches a file. Exit codes: 0 answered, 1 error, 2 wrong usage, 3 a limit was
+    +AGENT names an agent file, and any more become its subagents. @path in the task attaches a
+    file, and piped input joins it. Exit codes: 0 answered, 1 error, 2 wrong usage, 3 a limit was
     reached, 4 the model has a question, 130 cancelled.
     """
 
     async def run() -> Exit:
+        options = {"output_type": schema, "references": task.typed, **storage.options()}
         async with (
             assemble(agent_flags, config, output.person, team) as assembly,
-            await assembly.agent(output_type=schema, references=True, **storage.options()) as agent,
+            await assembly.agent(**options) as agent,
         ):
-            result = await watch_turn(agent, task, output.show)
+            result = await watch_turn(agent, prompt, output.show)
         code = Exit.USAGE if output.failure == "ConfigError" else exit_code(result.reason)
         if schema is not None and code is Exit.OK and result.reason is not Reason.TASK_COMPLETION:
             complain(f"The model gave no answer that fits the schema. It said: {result.text}")
@@ -65,30 +65,12 @@ def command(
         config = load_config()
         storage, schema = history.storage(config), read_schema(output_schema)
         names, rest = split_agents(words or ())
-        team, task = read_team(names, config, storage.continued), _task(" ".join(rest))
+        team, task = read_team(names, config, storage.continued), read_task(rest)
         storage = storage.for_agent(team[0])
         if dry:
-            return run_to_the_end(dry_run(agent_flags, config, output, team, task or NO_TASK))
-        if task is None and storage.continued is None:
+            return run_to_the_end(dry_run(agent_flags, config, output, team, task))
+        if (prompt := task.text) is None and storage.continued is None:
             if needs_prompt(team[0]):
                 raise ConfigError('There is no task. Give one, as in: forge run "List the files"')
-            task = ""
+            prompt = ""
         sys.exit(run_to_the_end(run()))
-
-
-def _task(typed: str) -> str | None:
-    # An argument that is not UTF-8 arrives with surrogates, which could be neither sent nor stored.
-    parts = typed.encode("utf-8", "replace").decode("utf-8"), _piped()
-    return "\n\n".join(part.strip("\n") for part in parts if part.strip()) or None
-
-
-def _piped() -> str:
-    if sys.stdin is None or sys.stdin.isatty():
-        return ""
-    # A parent that leaves the pipe open looks just like a slow command before the `|`.
-    hint = threading.Timer(3, tell, ["Reading standard input. If there is none, add: < /dev/null"])
-    hint.start()
-    try:
-        return decode(sys.stdin.buffer.read(), "standard input")
-    finally:
-        hint.cancel()

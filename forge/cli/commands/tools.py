@@ -50,8 +50,8 @@ def add_tool(
     new = {key: value for key, value in new.items() if value}
     try:
         checked_tools(Entry([new], ""))
-    except ConfigError as error:  # It names a file and a line, and here there is neither.
-        raise ConfigError(f"Cannot add {name}: {str(error).partition(' ')[2]}") from None
+    except ConfigError as error:
+        raise ConfigError(f"Cannot add {name}: {error}") from None
     if name in (stored := _stored()) and not force:
         raise ConfigError(f"There is already a tool {name!r}. Pass --force to replace it.")
     _save(stored | {name: new})
