@@ -46,7 +46,8 @@ class DefaultAgent(Controls):
         protocol: ProtocolName = "auto",
         constrain: bool | str = "auto",
         allow_text: bool = False,
-        chain_of_thought: bool | None = None,
+        chain_of_thought: bool = False,
+        coach: bool | None = None,
         output_type: Any = None,
         temperature: float | None = None,
         reasoning_effort: str | None = None,
@@ -76,6 +77,7 @@ class DefaultAgent(Controls):
             "protocol": protocol,
             "constrain": constrain,
             "chain_of_thought": chain_of_thought,
+            "coach": coach,
             "retry": retry,
             "reply_limits": reply_limits,
         }

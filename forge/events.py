@@ -185,7 +185,7 @@ class LoopDetected(Event):
 
 @frozen
 class RetryEvent(Event):
-    """The request failed and is sent again. This voids the deltas of the failed attempt."""
+    """The request is sent again. This voids the deltas of the attempt before it."""
 
     type = "retry"
     attempt: int

@@ -77,6 +77,7 @@ class ToolSpec:
     description: str
     parameters: Mapping[str, Any]
     server_name: str = "local"
+    read_only: bool = field(default=False, kw_only=True)
 
 
 @frozen
@@ -209,6 +210,7 @@ class ModelInfo:
     max_output_tokens: int | None = None
     constraint: ConstraintKind | None = None
     native_tools: bool = False
+    parameter_count: int | None = None
 
 
 @frozen

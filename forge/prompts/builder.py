@@ -1,33 +1,65 @@
-"""The system prompt. The same instructions and tools always give the same bytes."""
+"""What comes before the conversation. The same inputs always give the same bytes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from forge.messages import Reason, ToolCall, ToolSpec
-from forge.prompts import static
+from attrs import frozen
+
+from forge.messages import LOOP_BREAKING, Message, Reason, ToolCall, ToolSpec
+from forge.prompts import examples, static
 from forge.prompts.schemas import format_tool
+from forge.prompts.transcript import Transcript
 from forge.protocol.render import defuse, render_reply
 from forge.protocol.style import Style
+
+
+@frozen
+class Opening:
+    """`lead` starts the user's first turn, which follows the `messages`."""
+
+    messages: list[Message]
+    lead: str = ""
 
 
 def native_system_prompt(instructions: Sequence[str]) -> str:
     return "\n\n".join(instructions)
 
 
-def text_system_prompt(
+def text_opening(
     instructions: Sequence[str], tools: Sequence[ToolSpec], style: Style, *, allow_text: bool
-) -> str:
+) -> Opening:
     """`instructions` are the user's own and the environment's context."""
     if not tools:
-        return "\n\n".join(instructions)
-    sample = render_reply("", [ToolCall("NAME", {"ARGUMENT": "VALUE"})], style)
-    rules = [f"{static.ROLE} {static.CALL_FORMAT}", sample]
-    if style.form == "xml":
-        rules.append(static.CDATA)
-    if style.thought:
-        rules.append(static.THOUGHT)
-    if allow_text:
-        rules.append(static.PLAIN_TEXT_AS_JSON if style.bare else static.PLAIN_TEXT)
-    elif any(tool.name == Reason.TASK_COMPLETION for tool in tools):
-        rules.append(static.FINISH)
-    listing = defuse("\n".join(["Tools:", *map(format_tool, tools)]))
-    return "\n\n".join(["\n".join(rules), listing, *instructions])
+        return Opening(_system(*instructions))
+    finishes = not allow_text and any(tool.name == Reason.TASK_COMPLETION for tool in tools)
+    rules = _rules(style, allow_text, finishes)
+    own = [tool for tool in tools if tool.name not in LOOP_BREAKING]
+    if not (style.coach and own):
+        return Opening(_system(rules, _listing(static.TOOLS, tools), *instructions))
+    # Each task comes after its own tools, so the examples' tools are not taken for the model's.
+    if always := [tool for tool in tools if tool.name in LOOP_BREAKING]:
+        rules += "\n" + _listing(static.ALWAYS_THERE, always)
+    shown = list(examples.worked_examples(thought=style.thought, answer_in_text=not finishes))
+    turns = Transcript(style, _listing(static.TOOLS, examples.TOOLS) + "\n\n").render(shown)
+    return Opening([*_system(rules, *instructions), *turns], _listing(static.TOOLS, own) + "\n\n")
+
+
+def _rules(style: Style, allow_text: bool, finishes: bool) -> str:
+    sample = ToolCall("NAME", {"ARGUMENT": "VALUE"})
+    ending = static.PLAIN_TEXT_AS_JSON if style.bare else static.PLAIN_TEXT
+    lines = [
+        f"{static.ROLE} {static.FINISH}" if finishes else static.ROLE,
+        static.CALL_FORMAT,
+        render_reply("..." if style.thought else "", [sample], style),
+        static.CDATA if style.form == "xml" else "",
+        static.THOUGHT if style.thought else "",
+        ending if allow_text else "",
+    ]
+    return "\n".join(filter(None, lines))
+
+
+def _listing(heading: str, tools: Iterable[ToolSpec]) -> str:
+    return defuse("\n".join([heading, *map(format_tool, tools)]))
+
+
+def _system(*parts: str) -> list[Message]:
+    return [Message("system", "\n\n".join(parts))] if any(parts) else []

@@ -5,39 +5,72 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from forge.messages import Message, Role
-from forge.prompts import notes
+from forge.prompts import notes, static
 from forge.protocol.render import defuse, render_reply
 from forge.protocol.style import Style
 
+# A longer task would cost more, repeated at each step, than the reminder is worth.
+_LONGEST_TASK_TO_REPEAT = 300
+
 
 class Transcript:
-    """Renders each message once, for as long as the conversation only grows."""
+    """Renders each message once, for as long as the conversation only grows.
 
-    def __init__(self, style: Style) -> None:
+    `lead` starts the first user turn.
+    """
+
+    def __init__(self, style: Style, lead: str = "") -> None:
         self._style = style
-        self._source: Sequence[Message] = ()
-        self._turns: list[Message] = []
+        self._lead = lead
+        self._start_over()
 
     def render(self, messages: Sequence[Message]) -> list[Message]:
         if messages[: len(self._source)] != self._source:
-            self._source, self._turns = (), []
+            self._start_over()
         for message in messages[len(self._source) :]:
             self._add(message)
         self._source = messages
         return self._turns
 
+    def _start_over(self) -> None:
+        self._source: Sequence[Message] = ()
+        self._turns: list[Message] = []
+        self._unanswered: dict[str | None, str] = {}
+        self._task = ""
+
     def _add(self, message: Message) -> None:
         if message.role == "assistant":
+            self._unanswered = {call.id: call.name for call in message.calls}
             self._say("assistant", render_reply(message.content, message.calls, self._style))
         elif message.role == "user":
-            self._say("user", defuse(message.content))
+            self._say("user", self._from_user(message))
         elif message.role == "tool" and message.content != notes.DELIVERED:
-            mark = "Error: " if message.is_error else ""
-            self._say("user", f"<tool_result>{mark}{defuse(message.content)}</tool_result>")
+            self._say("user", self._result(message))
+
+    def _from_user(self, message: Message) -> str:
+        text = defuse(message.content)
+        if not self._style.coach or message.is_note:
+            return text
+        # Steering may have changed the task, so its old wording is not repeated.
+        self._task = "" if message.is_steering else static.TASK + text
+        return self._task or text
+
+    def _result(self, message: Message) -> str:
+        text = defuse(message.content)
+        if not self._style.coach:
+            return f"<tool_result>{'Error: ' * message.is_error}{text}</tool_result>"
+        name = defuse(self._unanswered.pop(message.call_id, "The call"))
+        outcome = "failed" if message.is_error else "returned"
+        result = f"{name} {outcome}: <tool_result>{text}</tool_result>"
+        reminder = static.TRY_AGAIN if message.is_error else self._task
+        is_due = not self._unanswered and 0 < len(reminder) <= _LONGEST_TASK_TO_REPEAT
+        return f"{result}\n{reminder}" if is_due else result
 
     def _say(self, role: Role, text: str) -> None:
         if not self._turns and role == "assistant":
-            self._turns.append(Message("user", notes.EARLIER_LEFT_OUT))
-        if self._turns and self._turns[-1].role == role:
+            self._say("user", notes.EARLIER_LEFT_OUT)
+        if not self._turns:
+            text = self._lead + text
+        elif self._turns[-1].role == role:
             text = f"{self._turns.pop().content}\n{text}"
         self._turns.append(Message(role, text))

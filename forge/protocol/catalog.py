@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from attrs import evolve
+
 from forge.messages import ToolCall, ToolSpec
 from forge.protocol.validation import mistakes, nearest, validator_for
 
@@ -21,7 +23,8 @@ def spec_of(tool: Any) -> ToolSpec:
         server = tool.get("server_name", "local")
         return ToolSpec(tool["name"], tool.get("description") or "", parameters, server)
     server = getattr(tool, "server_name", "local")
-    return ToolSpec(tool.name, tool.description, tool.parameters, server)
+    read_only = getattr(tool, "read_only", False)
+    return ToolSpec(tool.name, tool.description, tool.parameters, server, read_only=read_only)
 
 
 class Catalog:
@@ -32,6 +35,10 @@ class Catalog:
     def find(self, name: str, server_name: str | None = None) -> ToolSpec | None:
         """A tool whose name clashed is registered as `server__name`; either spelling finds it."""
         return self.specs.get(f"{server_name}__{name}") or self.specs.get(name)
+
+    def checked(self, call: ToolCall) -> ToolCall:
+        """A call that arrived whole, with its `error` if it cannot run."""
+        return evolve(call, error=call.error or self.check(call))
 
     def check(self, call: ToolCall) -> str | None:
         """Why the call cannot run, if it cannot."""

@@ -45,7 +45,8 @@ def _defused(value: Any) -> Any:
 
 
 def _json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)
+    """Without spaces, which cost tokens, and which some converted tokenizers split wrongly."""
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
 def _xml(call: ToolCall) -> str:

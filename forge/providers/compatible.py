@@ -139,6 +139,7 @@ class OpenAICompatibleProvider(RemoteProvider):
             context_window=self.context_window or window or DEFAULT_WINDOW,
             max_output_tokens=self.max_tokens,
             constraint=server.constraint,
+            parameter_count=count(entry, "meta", "n_params") or None,
         )
 
     def _prepare(self, request: Request, info: ModelInfo) -> Call:

@@ -9,7 +9,7 @@ from typing import Literal, get_args
 from attrs import evolve
 
 from forge.errors import ConfigError, ConstraintError
-from forge.events import Emit, UsageEvent, WarningEvent
+from forge.events import Emit, RetryEvent, UsageEvent, WarningEvent
 from forge.logs import log
 from forge.messages import ModelInfo, Reply, Request, Usage
 from forge.protocol.limits import ReplyLimits
@@ -34,7 +34,8 @@ class Model:
         *,
         protocol: ProtocolName = "auto",
         constrain: bool | str = "auto",
-        chain_of_thought: bool | None = None,
+        chain_of_thought: bool = False,
+        coach: bool | None = None,
         retry: Retry | None = None,
         reply_limits: ReplyLimits | None = None,
     ) -> None:
@@ -42,6 +43,8 @@ class Model:
             raise ConfigError(f"protocol must be auto, xml, json or native, not {protocol!r}.")
         if constrain not in ("auto", True, False):
             raise ConfigError(f'constrain must be "auto", True or False, not {constrain!r}.')
+        if coach not in (None, True, False):
+            raise ConfigError(f"coach must be None, True or False, not {coach!r}.")
         if not isinstance(provider, str) and not hasattr(provider, "stream"):
             raise ConfigError(
                 f"{provider!r} is not a provider. Give a model string such as 'ollama:qwen3:4b', "
@@ -52,6 +55,7 @@ class Model:
         self._protocol_name = protocol
         self._constrain = constrain
         self._chain_of_thought = chain_of_thought
+        self._coach = coach
         self._retry = retry or Retry()
         self._limits = reply_limits or ReplyLimits()
         self._info: ModelInfo | None = None
@@ -80,16 +84,15 @@ class Model:
     async def reply(self, request: Request, emit: Emit) -> Reply:
         """Stream one reply as events. A failed attempt leaves nothing behind but its deltas."""
         info = await self.describe(emit)
-        attempt = partial(self._attempt, request, info, emit)
         try:
-            return await self._retry.run(attempt, emit)
+            return await self._draw(request, info, emit)
         except ConstraintError as error:
             if not self._protocol.constrained:
                 raise
             emit(WarningEvent(f"Going on without the decoding constraint. {error}"))
             self._constrain = False
             self._adopt(info)
-            return await self._retry.run(attempt, emit)
+            return await self._draw(request, info, emit)
 
     async def aclose(self) -> None:
         if self._owns_provider and (aclose := getattr(self.provider, "aclose", None)):
@@ -100,11 +103,27 @@ class Model:
         if name == "native" or (name == "auto" and info.native_tools):
             self._protocol = NativeProtocol()
         else:
-            style = style_for(info, name, bool(self._constrain), self._chain_of_thought)
+            style = style_for(
+                info,
+                name,
+                constrain=bool(self._constrain),
+                thought=self._chain_of_thought,
+                coach=self._coach,
+            )
             self._protocol = TextProtocol(style, self._limits)
 
-    async def _attempt(self, request: Request, info: ModelInfo, emit: Emit) -> Reply:
-        sent, reader = self._protocol.encode(request), self._protocol.reader(request)
+    async def _draw(self, request: Request, info: ModelInfo, emit: Emit) -> Reply:
+        attempt = partial(self._attempt, request, info, emit)
+        sent = self._protocol.encode(request)
+        reply = await self._retry.run(partial(attempt, sent), emit)
+        if redraw := self._protocol.redraw(request, sent, reply):
+            reason, narrower = redraw
+            emit(RetryEvent(1, 0.0, reason))
+            reply = await self._retry.run(partial(attempt, narrower), emit)
+        return reply
+
+    async def _attempt(self, request: Request, info: ModelInfo, emit: Emit, sent: Request) -> Reply:
+        reader = self._protocol.reader(request)
         narrator, started = Narrator(emit), time.monotonic()
         reply, finish_reason, usage, provider_data, length = Reply(), "stop", None, None, 0
         log("model_call", model=info.name, messages=len(sent.messages))

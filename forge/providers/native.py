@@ -32,6 +32,9 @@ class NativeProtocol:
         rest = [message for message in request.messages if message.role != "system"]
         return evolve(request, messages=[Message("system", system), *rest] if system else rest)
 
+    def redraw(self, request: Request, sent: Request, reply: Reply) -> tuple[str, Request] | None:
+        return None
+
     def reader(self, request: Request) -> NativeReader:
         return NativeReader(self._catalog)
 
@@ -65,6 +68,6 @@ class NativeReader:
         return Reply(
             text="".join(self._text),
             reasoning="".join(self._reasoning),
-            attempts=tuple(evolve(c, error=c.error or self._catalog.check(c)) for c in self._calls),
+            attempts=tuple(map(self._catalog.checked, self._calls)),
             finish_reason=finish_reason,
         )

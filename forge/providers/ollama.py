@@ -68,6 +68,7 @@ class OllamaProvider(RemoteProvider):
             context_window=min(window, trained or window),
             max_output_tokens=self.max_tokens,
             constraint="json_schema",
+            parameter_count=count(facts, "general.parameter_count") or None,
         )
 
     def _prepare(self, request: Request, info: ModelInfo) -> Call:

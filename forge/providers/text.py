@@ -7,15 +7,16 @@ from functools import cached_property
 
 from attrs import evolve, frozen
 
-from forge.messages import Chunk, Message, Reply, Request, ToolSpec
-from forge.prompts.builder import text_system_prompt
+from forge.messages import Chunk, Reply, Request, ToolCall, ToolSpec
+from forge.prompts.builder import Opening, text_opening
 from forge.prompts.transcript import Transcript
 from forge.protocol.catalog import Catalog
 from forge.protocol.constraint import compile_constraint
 from forge.protocol.limits import ReplyLimits
 from forge.protocol.parser import ReplyParser
 from forge.protocol.style import Style
-from forge.tokens import message_tokens
+from forge.providers.doubts import doubt_about
+from forge.tokens import count_tokens, message_tokens
 
 
 @frozen
@@ -28,15 +29,16 @@ class _Offer:
     style: Style
 
     @cached_property
-    def opening(self) -> list[Message]:
-        text = text_system_prompt(
-            self.instructions, self.tools, self.style, allow_text=self.allow_text
-        )
-        return [Message("system", text)] if text else []
+    def opening(self) -> Opening:
+        return text_opening(self.instructions, self.tools, self.style, allow_text=self.allow_text)
+
+    @cached_property
+    def transcript(self) -> Transcript:
+        return Transcript(self.style, self.opening.lead)
 
     @cached_property
     def tokens(self) -> int:
-        return sum(map(message_tokens, self.opening))
+        return sum(map(message_tokens, self.opening.messages)) + count_tokens(self.opening.lead)
 
     @cached_property
     def catalog(self) -> Catalog:
@@ -51,7 +53,6 @@ class TextProtocol:
     def __init__(self, style: Style, limits: ReplyLimits) -> None:
         self.constrained = style.constraint is not None
         self._limits = limits
-        self._transcript = Transcript(style)
         self._offer = _Offer([], (), True, style)
 
     def overhead(self, preamble: Request) -> int:
@@ -61,15 +62,26 @@ class TextProtocol:
         offer = self._offer_for(request)
         return evolve(
             request,
-            messages=[*offer.opening, *self._transcript.render(request.messages)],
+            messages=[*offer.opening.messages, *offer.transcript.render(request.messages)],
             tools=(),
             tool_choice="auto",
             constraint=None if request.tool_choice == "none" else offer.constraint,
         )
 
+    def redraw(self, request: Request, sent: Request, reply: Reply) -> tuple[str, Request] | None:
+        """Why the reply should be drawn again, and the request for that: the same prompt."""
+        offer = self._offer
+        if not (offer.style.coach and sent.constraint and len(reply.calls) == 1):
+            return None
+        if (doubt := doubt_about(reply.calls[0], request.messages, offer.tools)) is None:
+            return None
+        narrower = compile_constraint(doubt.instead, offer.style, allow_text=offer.allow_text)
+        return doubt.reason, evolve(sent, constraint=narrower)
+
     def reader(self, request: Request) -> TextReader:
         bare = self._offer.style.bare and bool(request.tools)
-        return TextReader(ReplyParser(self._offer.catalog, limits=self._limits, bare=bare))
+        catalog = self._offer.catalog
+        return TextReader(ReplyParser(catalog, limits=self._limits, bare=bare), catalog)
 
     def _offer_for(self, request: Request) -> _Offer:
         last = self._offer
@@ -83,10 +95,12 @@ class TextProtocol:
 
 
 class TextReader:
-    """Reads the reply's text, and keeps reasoning that the server has set apart already."""
+    """Reads the reply's text, and keeps reasoning and calls that the server has set apart."""
 
-    def __init__(self, parser: ReplyParser) -> None:
+    def __init__(self, parser: ReplyParser, catalog: Catalog) -> None:
         self._parser = parser
+        self._catalog = catalog
+        self._calls: list[ToolCall] = []
         self._reasoning: list[str] = []
 
     @property
@@ -94,6 +108,7 @@ class TextReader:
         return self._parser.settled
 
     def feed(self, chunk: Chunk) -> Iterable[Chunk]:
+        self._calls += chunk.calls
         shown = self._parser.feed(chunk.text) if chunk.text else ()
         if not chunk.reasoning:
             return shown
@@ -102,4 +117,6 @@ class TextReader:
 
     def finish(self, finish_reason: str) -> Reply:
         reply = self._parser.finish(finish_reason)
-        return evolve(reply, reasoning="".join(self._reasoning) + reply.reasoning)
+        attempts = (*reply.attempts, *map(self._catalog.checked, self._calls))
+        reasoning = "".join(self._reasoning) + reply.reasoning
+        return evolve(reply, reasoning=reasoning, attempts=attempts)

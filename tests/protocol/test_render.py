@@ -14,7 +14,7 @@ from tests.protocol.reading import texts
 XML, JSON = Style(form="xml"), Style(form="json")
 BARE = Style(form="json", constraint="json_schema", thought=True)
 READ = ToolCall("read_file", {"path": "é.py", "start_line": 2})
-OBJECT = '{"tool_name": "read_file", "arguments": {"path": "é.py", "start_line": 2}}'
+OBJECT = '{"tool_name":"read_file","arguments":{"path":"é.py","start_line":2}}'
 
 values = st.recursive(
     st.none()
@@ -59,10 +59,10 @@ def test_each_form_is_one_line():
 
 def test_bare_replies_are_only_what_the_constraint_admits():
     plain = Style(form="json", constraint="json_schema")
-    assert render_reply("Hi", [], plain) == '{"text": "Hi"}'
+    assert render_reply("Hi", [], plain) == '{"text":"Hi"}'
     assert render_reply("Look.", [READ], plain) == OBJECT
-    assert render_reply("", [READ, READ], plain) == f"[{OBJECT}, {OBJECT}]"
-    assert render_reply("Look.", [READ], BARE) == f'{{"thought": "Look.", {OBJECT[1:]}'
+    assert render_reply("", [READ, READ], plain) == f"[{OBJECT},{OBJECT}]"
+    assert render_reply("Look.", [READ], BARE) == f'{{"thought":"Look.",{OBJECT[1:]}'
 
 
 @pytest.mark.parametrize(
@@ -75,7 +75,7 @@ def test_bare_replies_are_only_what_the_constraint_admits():
         ("<b>", "<![CDATA[<b>]]>"),
         ("&amp;", "<![CDATA[&amp;]]>"),
         ("null", "<![CDATA[null]]>"),
-        (["a", {"b": None}], '["a", {"b": null}]'),
+        (["a", {"b": None}], '["a",{"b":null}]'),
     ],
 )
 def test_cdata_is_used_only_where_raw_text_could_be_misread(value, written):

@@ -82,6 +82,7 @@ class Literals:
 
     def _one_of(self, values: Sequence[Any]) -> Pattern:
         spellings = [json.dumps(value, ensure_ascii=False) for value in values]
+        spellings += [json.dumps(v, ensure_ascii=False, separators=(",", ":")) for v in values]
         spellings += map(json.dumps, values)
         if self._python:
             spellings += [text.replace("<", r"\u003c") for text in spellings]  # Between tags.

@@ -1,0 +1,93 @@
+"""Worked examples for a small model, as turns that come before the conversation.
+
+A small model copies their shape, so they differ in length, and each starts with a tool from another
+place in the list. Their text never changes, so a server reads it once.
+"""
+
+from collections.abc import Iterator
+
+from attrs import frozen
+
+from forge.messages import Message, Reason, ToolCall, ToolSpec
+
+
+def _tool(name: str, argument: str, description: str) -> ToolSpec:
+    schema = {"properties": {argument: {"type": "string"}}, "required": [argument]}
+    return ToolSpec(name, description, schema)
+
+
+@frozen
+class _Step:
+    thought: str
+    call: ToolCall
+    result: str
+    failed: bool = False
+
+
+TOOLS = (
+    _tool("get_author", "name", "Get an author's country."),
+    _tool("reserve", "book_id", "Reserve a book."),
+    _tool("get_book", "book_id", "Get a book's author, pages and loan state."),
+    _tool("find_book", "title", "Find a book by its title. Gives its id."),
+)
+
+
+def _get_book(book_id: str, author: str, pages: int, on_loan: str) -> _Step:
+    facts = f'{{"author": "{author}", "pages": {pages}, "on_loan": {on_loan}}}'
+    return _Step(f"First I look up {book_id}.", ToolCall("get_book", {"book_id": book_id}), facts)
+
+
+def _reserve(thought: str, book_id: str) -> _Step:
+    return _Step(thought, ToolCall("reserve", {"book_id": book_id}), "Reserved.")
+
+
+_EXAMPLES = (
+    (
+        "How many pages does book b8 have?",
+        [_get_book("b8", "Ana Ruiz", 130, "true")],
+        "Book b8 has 130 pages.",
+    ),
+    (
+        "Reserve Salt Roads.",
+        [
+            _Step(
+                "I have only a title, so I look the id up.",
+                ToolCall("find_book", {"title": "Salt Roads"}),
+                '{"book_id": "b91"}',
+            ),
+            _reserve("The id is b91. Now I reserve it.", "b91"),
+        ],
+        "I reserved Salt Roads.",
+    ),
+    (
+        "Which country is the author of book b17 from?",
+        [
+            _get_book("b17", "R. Vance", 212, "false"),
+            _Step(
+                "The author is R. Vance. I still need the country.",
+                ToolCall("get_author", {"name": "R. Vance"}),
+                "No such author. Try Ruth Vance.",
+                failed=True,
+            ),
+            _Step(
+                "That failed. I try Ruth Vance.",
+                ToolCall("get_author", {"name": "Ruth Vance"}),
+                '{"country": "Ghana"}',
+            ),
+        ],
+        "Ruth Vance is from Ghana.",
+    ),
+)
+
+
+def worked_examples(*, thought: bool, answer_in_text: bool) -> Iterator[Message]:
+    for task, steps, answer in _EXAMPLES:
+        yield Message("user", task)
+        for step in steps:
+            yield Message("assistant", step.thought if thought else "", calls=[step.call])
+            yield Message("tool", step.result, call_id=step.call.id, is_error=step.failed)
+        if answer_in_text:
+            yield Message("assistant", answer)
+        else:
+            finish = ToolCall(Reason.TASK_COMPLETION.value, {"result": answer})
+            yield Message("assistant", "I am done." if thought else "", calls=[finish])
