@@ -44,5 +44,5 @@ class Case(Protocol):
 def select(cases: Sequence[T], half: Half, limit: int | None = None) -> list[T]:
     """Odd positions are for tuning and even ones for reporting; `limit` picks evenly from them."""
     pool = {"tune": cases[::2], "report": cases[1::2], "all": cases}[half]
-    count = min(limit or len(pool), len(pool))
+    count = len(pool) if limit is None else min(limit, len(pool))
     return [pool[index * len(pool) // count] for index in range(count)]

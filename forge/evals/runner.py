@@ -11,12 +11,13 @@ from typing import Any
 import attrs
 from attrs import frozen
 
-from forge import ConfigError, ContextOverflowError, DefaultAgent, ForgeError, Reason
+from forge import ConfigError, ContextOverflowError, DefaultAgent, Environment, ForgeError, Reason
 from forge.evals.case import Case
+from forge.events import Event, UsageEvent
 from forge.messages import LOOP_BREAKING
 
 MakeAgent = Callable[..., DefaultAgent]
-"""Called with `tools` and `max_iterations` for each case."""
+"""Called with `environment` and `max_iterations` for each case."""
 
 _ANSWERS = (Reason.TASK_COMPLETION, Reason.CONVERSE, Reason.TEXT)
 _FORMAT = 1
@@ -41,7 +42,9 @@ class Outcome:
 async def run_case(case: Case, make_agent: MakeAgent) -> Outcome:
     """A provider's failure is raised and not scored, as it says nothing about the model."""
     trial, started = case.start(), time.monotonic()
-    async with make_agent(tools=trial.tools, max_iterations=case.max_iterations) as agent:
+    events: list[Event] = []
+    environment = Environment(trial.tools, on_event=events.append)
+    async with make_agent(environment=environment, max_iterations=case.max_iterations) as agent:
         try:
             result = await agent.run(case.prompt)
         except ContextOverflowError as error:
@@ -66,7 +69,7 @@ async def run_case(case: Case, make_agent: MakeAgent) -> Outcome:
         ),
         valid_first_call=bool(first) and first[0].error is None,
         invalid_calls=unreadable + sum(call.error is not None for call in calls),
-        model_calls=result.iterations,
+        model_calls=sum(isinstance(event, UsageEvent) for event in events),
         input_tokens=result.usage.input_tokens,
         output_tokens=result.usage.output_tokens,
         seconds=seconds,

@@ -9,6 +9,16 @@ from attrs import frozen
 
 from forge.evals.runner import Outcome
 
+HEADING = (
+    "solved",
+    "success (95% interval)",
+    "valid first calls",
+    "invalid calls",
+    "model calls",
+    "tokens in/out",
+    "seconds",
+    "per solved",
+)
 _Z_95 = 1.959964
 
 
@@ -25,6 +35,20 @@ class Summary:
     output_tokens: int
     seconds: float
     seconds_per_solved: float | None
+
+    def row(self) -> tuple[object, ...]:
+        """The cells under `HEADING`."""
+        low, high = self.interval
+        return (
+            f"{self.solved}/{self.cases}",
+            f"{self.success:.0%} ({low:.0%} to {high:.0%})",
+            self.valid_first_calls,
+            self.invalid_calls,
+            self.model_calls,
+            f"{self.input_tokens}/{self.output_tokens}",
+            f"{self.seconds:.1f}",
+            "-" if self.seconds_per_solved is None else f"{self.seconds_per_solved:.1f}",
+        )
 
 
 def wilson_interval(solved: int, cases: int) -> tuple[float, float]:

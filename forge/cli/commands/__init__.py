@@ -16,5 +16,7 @@ COMMANDS = {
     "history": "List, search and export stored conversations.",
     "config": "Show or change the settings.",
     "mcp": "Manage the MCP servers whose tools agents get.",
+    "eval": "Measure how well a model calls tools.",
+    "doctor": "Check a model and its server.",
     "serve": "Serve any model with OpenAI-style tool calls.",
 }

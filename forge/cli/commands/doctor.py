@@ -1,0 +1,74 @@
+"""`forge doctor`."""
+
+import asyncio
+from typing import Annotated
+
+from typer import Exit, Option
+
+from forge import Provider
+from forge.cli import exits
+from forge.cli.config import config_path, load_config, save_model_settings
+from forge.cli.flags import with_flag_groups
+from forge.cli.models import ModelChoice, ModelFlags
+from forge.cli.terminal import show, show_table, tell
+from forge.evals.doctor import PROTOCOLS, Contestant, examine, try_protocol, winner
+from forge.evals.suites import load_suite
+from forge.evals.summary import HEADING
+
+
+@with_flag_groups
+def command(
+    model: ModelFlags,
+    tasks: Annotated[
+        int, Option(min=0, metavar="N", help="Tasks to try each protocol on. 0 skips that.")
+    ] = 4,
+    save: Annotated[
+        bool, Option("--save", help="Store the best protocol for this model in the settings.")
+    ] = False,
+) -> None:
+    """Check a model and its server, and find the protocol that suits it."""
+    choice = model.choose(load_config())
+    healthy, best = asyncio.run(_consult(choice, tasks))
+    if save and best:
+        given = {"base_url": model.base_url, "context_window": model.context_window}
+        stored = {key: value for key, value in given.items() if value is not None}
+        save_model_settings(choice.name, protocol=best.protocol, **stored)
+        show(f"Saved in {config_path()}.")
+    elif save:
+        show("Nothing was saved, as no protocol came out best.")
+    raise Exit(exits.Exit.OK if healthy else exits.Exit.ERROR)
+
+
+async def _consult(choice: ModelChoice, tasks: int) -> tuple[bool, Contestant | None]:
+    failed = []
+    async with choice.opened() as provider:
+        async for finding in examine(provider):
+            show(f"{finding.status:4}  {finding.check:12}  {finding.detail}")
+            if finding.fix:
+                show(f"{'':20}{finding.fix}")
+            if finding.status == "fail":
+                failed.append(finding.check)
+        best = await _contest(provider, tasks) if tasks and "connection" not in failed else None
+    if failed:
+        show(f"\nVerdict: not ready. Apply the fix for: {', '.join(failed)}.")
+    elif best:
+        show(f"\nVerdict: ready. The best protocol is {best.protocol}.")
+    elif tasks:
+        show("\nVerdict: the server works, but the model solved no task. Try a larger model.")
+    else:
+        show("\nVerdict: the server works.")
+    return not failed and bool(best or not tasks), best
+
+
+async def _contest(provider: Provider, tasks: int) -> Contestant | None:
+    cases, contestants = load_suite("tasks", half="tune", limit=tasks), []
+    for protocol in PROTOCOLS:
+        tell(f"Trying {protocol} on {len(cases)} tasks...")
+        contestants.append(await try_protocol(provider, protocol, cases))
+    show("")
+    rows = [(one.protocol, *one.summary.row()) for one in contestants if one.summary]
+    show_table(("protocol", *HEADING), rows)
+    for one in contestants:
+        if one.error:
+            show(f"{one.protocol}: {one.error}")
+    return winner(contestants)

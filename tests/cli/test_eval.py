@@ -1,0 +1,97 @@
+import json
+
+import pytest
+
+from forge.cli.config import load_config
+from tests.cli.running import said
+from tests.model_server import Answer, Fault
+from tests.scripting import call, done
+
+
+@pytest.fixture
+def suite(project):
+    rows = [{"id": word, "prompt": f"Say {word}.", "answer": [word]} for word in ("red", "blue")]
+    (project / "mine.jsonl").write_text("\n".join(map(json.dumps, rows)), encoding="utf-8")
+    return "mine.jsonl"
+
+
+def test_eval_reports_as_a_table_and_as_json(forge, model, suite):
+    server = model(done("red"), done("green"))
+    table = forge("eval", suite)
+    assert table.code == 0
+    assert "1/2" in table.out
+    assert "50% (9% to 91%)" in table.out
+    assert "blue: the answer lacks 'blue'" in table.err
+
+    total = json.loads(forge("eval", suite, "--json").out)["results"]["all"]
+    assert (total["solved"], total["model_calls"], total["output_tokens"]) == (1, 2, 14)
+    assert len(server.requests) == 2
+
+
+def test_eval_goes_on_after_a_failure_and_a_torn_line(forge, model, suite, project):
+    server = model(done("red"), Fault("status", status=400), done("blue"))
+    assert forge("eval", suite, "--results", "kept.jsonl").code == 1
+    with (project / "kept.jsonl").open("a", encoding="utf-8") as file:
+        file.write('{"id": "bl')
+    assert "2/2" in forge("eval", suite, "--results", "kept.jsonl").out
+    assert len(server.requests) == 3
+
+
+def test_outcomes_of_other_settings_or_cases_are_not_reused(forge, model, suite, project):
+    model(done("red"), done("blue"), done("red"), done("blue"))
+    forge("eval", suite, "--results", "kept.jsonl")
+    kept = (project / "kept.jsonl").read_bytes()
+    refused = forge("eval", suite, "--results", "kept.jsonl", "--protocol", "json")
+    assert refused.failed_with(2, "Name another file")
+    assert (project / "kept.jsonl").read_bytes() == kept
+
+
+def test_an_unknown_suite_is_named(forge):
+    assert forge("eval", "taks").failed_with(2, "no suite or file 'taks'")
+
+
+def doctored(window_is_enforced):
+    """A model that solves the first tuning task only when it is taught XML."""
+
+    def reply(request):
+        text = said(request)
+        if text.count(" word") > 8192:
+            overflow = Fault("status", status=400, message="maximum context length exceeded")
+            return overflow if window_is_enforced else Answer("x", input_tokens=2048)
+        if " word" in text:
+            return Answer("x", input_tokens=300, cached_tokens=290 * text.endswith("two"))
+        if "tools" in request.body:
+            return Fault("status", status=400, message="m does not support tools")
+        if "<tool_name>" not in text:
+            return done("no idea")
+        return done("23") if '"units": 23' in text else call("check_stock", product="kettle")
+
+    return reply
+
+
+def test_doctor_finds_and_saves_the_best_protocol(forge, model):
+    model().replies = doctored(window_is_enforced=True)
+    ran = forge("doctor", "--tasks", 1, "--save")
+    assert ran.code == 0
+    assert "refused, not cut" in ran.out
+    assert "290 of 300 tokens were reused" in ran.out
+    assert "takes no decoding constraint" in ran.out
+    assert "The best protocol is xml" in ran.out
+    stored = load_config().models["compat:m"]
+    assert stored.protocol == "xml"
+    assert stored.base_url
+
+
+def test_doctor_catches_silent_truncation(forge, model):
+    model().replies = doctored(window_is_enforced=False)
+    ran = forge("doctor", "--tasks", 0)
+    assert ran.code == 1
+    assert "--context-window 2048" in ran.out
+
+
+def test_doctor_stops_at_a_failed_connection(forge, model):
+    server = model(Fault("status", status=401))
+    ran = forge("doctor", "--save")
+    assert (ran.code, len(server.requests)) == (1, 1)
+    assert "Apply the fix for: connection" in ran.out
+    assert load_config().models["compat:m"].protocol is None
