@@ -61,7 +61,8 @@ class Performance:
             steps = StepRun(body.steps, stored, self, self.turn.emit, True, prompt)
             return await steps.run()
 
-        history = chat_history(agent.environment, agent.memory.all())
+        earlier = agent.memory.all() if _uses(self.file, "chat_history") else ()
+        history = chat_history(agent.environment, earlier)
         given = {**self.given, "user_prompt": prompt, "chat_history": history}
         progress = Progress(given=given, context=await self._context(prompt))
         progress.variables = await self._scope.fetch([*self.file.prefetch, *body.calls], given)

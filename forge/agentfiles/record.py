@@ -6,7 +6,7 @@ import hashlib
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from forge.agentfiles.definition import AgentFile
 from forge.agentfiles.seen import as_seen
@@ -64,8 +64,9 @@ def keep_prompt(
 def chat_history(environment: Environment, earlier: Iterable[Message]) -> list[dict[str, str]]:
     """With prompts as typed. As rendered, each would hold all before it, and double the size."""
     prompts = environment.snapshot().get(_PROMPTS, {})
-    said = (m for m in as_seen(earlier) if isinstance(m, Message) and m.role != "tool")
-    return [{"role": m.role, "content": prompts.get(_digest(m.content), m.content)} for m in said]
+    typed = (evolve(m, content=prompts.get(_digest(m.content), m.content)) for m in earlier)
+    said = (m for m in as_seen(typed) if isinstance(m, Message) and m.role != "tool")
+    return [{"role": m.role, "content": m.content} for m in said]
 
 
 def _digest(text: str) -> str:

@@ -265,3 +265,11 @@ def test_a_default_has_its_parameters_type(forge):
     shown = forge("render", "--tools", "t", "-m", "openai:gpt-4o").out
     assert '"n": {"type": "integer", "default": 3}' in shown
     assert '"all": {"type": "boolean", "default": false}' in shown
+
+
+def test_a_resumed_chat_shows_an_attachment_by_name(forge, model):
+    model(done())
+    forge("chat", stdin=b"Is @calc.py right?\n")
+    shown = forge("chat", "--continue").err
+    assert "[attached: calc.py]\nIs @calc.py right?" in shown
+    assert "return" not in shown
