@@ -102,7 +102,7 @@ class Cursor:
     def parameters(self, name: str, server_name: str | None = None) -> Mapping[str, Any]:
         """The declared parameters of a tool; none if it is unknown."""
         spec = self.catalog.find(name, server_name)
-        return spec.parameters.get("properties", {}) if spec else {}
+        return (spec and spec.parameters.get("properties")) or {}
 
     def unexpected(self, wanted: str) -> Unreadable:
         if self.at_end():

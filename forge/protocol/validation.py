@@ -9,12 +9,13 @@ from functools import lru_cache
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
+from forge.protocol.variants import DATA_KEYWORDS, standardised
+
 if TYPE_CHECKING:
     from jsonschema import ValidationError
     from jsonschema.protocols import Validator
 
 _MISTAKES_SHOWN = 5
-_DATA_KEYWORDS = ("const", "default", "enum", "examples")
 
 
 def validator_for(schema: Mapping[str, Any]) -> Validator:
@@ -26,7 +27,7 @@ def _compile(schema_text: str) -> Validator:
     from jsonschema import Draft202012Validator, validators
     from referencing import Registry
 
-    schema = json.loads(schema_text)
+    schema = standardised(json.loads(schema_text))
     validator = validators.validator_for(schema, default=Draft202012Validator)
     return validator(schema, registry=Registry())
 
@@ -49,7 +50,7 @@ def schema_fault(schema: Any) -> str | None:
 def _schema_fault(schema_text: str) -> str | None:
     from jsonschema import SchemaError
 
-    schema = json.loads(schema_text)
+    schema = standardised(json.loads(schema_text))
     try:
         _compile(schema_text).check_schema(schema)
     except SchemaError as error:
@@ -78,7 +79,8 @@ def resolve_reference(root: Mapping[str, Any], reference: str) -> Any:
 
 
 def inline_references(root: Mapping[str, Any]) -> dict[str, Any]:
-    """The schema with no `$ref`. Where it contains itself, any value is allowed."""
+    """The standardised schema, with no `$ref`. Where it contains itself, any value is allowed."""
+    root = standardised(root)
 
     def inline(node: Any, within: tuple[str, ...], is_schema: bool = True) -> Any:
         if isinstance(node, list):
@@ -88,7 +90,7 @@ def inline_references(root: Mapping[str, Any]) -> dict[str, Any]:
         if not is_schema:
             return {name: inline(item, within) for name, item in node.items()}
         own = {
-            key: item if key in _DATA_KEYWORDS else inline(item, within, key != "properties")
+            key: item if key in DATA_KEYWORDS else inline(item, within, key != "properties")
             for key, item in node.items()
             if key not in ("$ref", "$defs", "definitions")
         }
