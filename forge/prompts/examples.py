@@ -1,7 +1,7 @@
 """Worked examples for a small model, as turns that come before the conversation.
 
-A small model copies their shape, so they differ in length, and each starts with a tool from another
-place in the list. Their text never changes, so a server reads it once.
+A small model copies their shape, so they differ in length, and none starts with the first tool
+listed. Their text never changes, so a server reads it once.
 """
 
 from collections.abc import Iterator
@@ -46,6 +46,11 @@ _EXAMPLES = (
         "How many pages does book b8 have?",
         [_get_book("b8", "Ana Ruiz", 130, "true")],
         "Book b8 has 130 pages.",
+    ),
+    (
+        "If book b52 has under 200 pages, reserve it.",
+        [_get_book("b52", "Li Wen", 96, "true"), _reserve("96 is under 200.", "b52")],
+        "Book b52 has 96 pages, so I reserved it.",
     ),
     (
         "Reserve Salt Roads.",

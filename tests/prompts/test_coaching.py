@@ -116,7 +116,7 @@ async def test_a_made_up_value_is_drawn_again_among_the_tools_that_only_read(gue
     events = await events_of(agent, "Return Ada's parcel.")
     assert [result.content for result in results_of(agent)][:2] == ["P-7", "Returned."]
     assert requests[1].messages == requests[0].messages
-    assert offered(requests[1]) == {"find_parcel", "task_completion", "ask_question", "converse"}
+    assert offered(requests[1]) == {"find_parcel", "ask_question", "converse"}
     assert offered(requests[2]) == offered(requests[0])
     kinds = [event.type for event in events]
     assert (kinds.count("retry"), kinds.count("usage"), events[-1].result.iterations) == (1, 4, 3)
