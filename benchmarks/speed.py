@@ -28,6 +28,7 @@ ROOT = Path(__file__).absolute().parent.parent
 STEPS, LONG_STEPS = 200, 2000
 WHOLE_WINDOW, PRUNED_WINDOW = 1_000_000, 32_768  # No peer prunes, so beside them nor does Forge.
 CROWD, CROWD_STEPS = 1000, 3
+STARTS = 3  # In each round. They are timed by the clock, which is noisier than CPU time.
 
 Figures = dict[str, dict[str, float]]
 
@@ -59,7 +60,8 @@ def measure(pythons: dict[str, Path], rounds: int) -> Figures:
             loop = run(python, name, STEPS)
             samples[name]["step_ms"].append(loop["step_ms"])
             samples[name]["last_request_kb"].append(loop["request_kb"])
-            for start in (run(python, name, 1), run(python, name, 1)):
+            for _ in range(STARTS):
+                start = run(python, name, 1)
                 samples[name]["start_seconds"].append(start["seconds"])
                 samples[name]["start_mb"].append(start["megabytes"])
         for key, steps in ("pruned_step_ms", STEPS), ("long_step_ms", LONG_STEPS):
