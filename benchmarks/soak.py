@@ -21,8 +21,9 @@ from pathlib import Path
 
 from benchmarks.soak_checks import check_events, check_messages, complaints, holdings
 from benchmarks.soak_faults import FlakyModel, FlakyTools, pick
-from forge import DefaultAgent, Environment, Event, ForgeError
+from forge import DefaultAgent, Environment, ForgeError
 from forge.environment import Limits
+from forge.events import Event
 from forge.memory import History
 from forge.providers import Retry, create_provider
 from forge.subagents import spawn_tool

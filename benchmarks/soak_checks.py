@@ -13,7 +13,8 @@ from pathlib import Path
 
 import psutil
 
-from forge import Event, Message, ProviderError
+from forge import Message, ProviderError
+from forge.events import Event
 from tests.conversations import assert_whole
 
 _OPENERS = {"text_start": "text_end", "reasoning_start": "reasoning_end"}

@@ -2,7 +2,8 @@
 
 import argparse
 
-from forge.providers import Provider, ScriptedProvider, create_provider
+from forge import Provider
+from forge.providers import ScriptedProvider, create_provider
 
 
 def choose_model(script: list[str]) -> Provider:

@@ -5,9 +5,9 @@ Runs offline. For a real model: python examples/steering.py --model ollama:qwen3
 
 from choose_model import choose_model
 
-from forge import DefaultAgent, Environment, Event
+from forge import DefaultAgent, Environment
 from forge.environment import Budget
-from forge.events import Steering, ToolCallEnd, UserInput
+from forge.events import Event, Steering, ToolCallEnd, UserInput
 
 SCRIPT = [
     '<tool>{"tool_name": "find_fare", "arguments": {"by": "plane"}}</tool>',

@@ -5,9 +5,9 @@ Runs offline. For a real model: python examples/subagents.py --model ollama:qwen
 
 from choose_model import choose_model
 
-from forge import DefaultAgent, Environment, Event
+from forge import DefaultAgent, Environment
 from forge.environment import Budget
-from forge.events import ToolCallStart
+from forge.events import Event, ToolCallStart
 
 STOCK = {"bolts": 120, "nuts": 45}
 

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 from forge.exports import lazy
 
 if TYPE_CHECKING:
-    from forge.cli.app import main
+    from forge.cli.app import main as main  # The command's entry point.
     from forge.cli.line_chat import chat
 else:
     __getattr__ = lazy(__name__, chat="line_chat", main="app")
 
-__all__ = ["chat", "main"]
+__all__ = ["chat"]

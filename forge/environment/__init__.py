@@ -2,7 +2,7 @@
 
 from forge.environment.approval import Approval, Rule
 from forge.environment.budget import Budget, Prices
-from forge.environment.environment import Environment
+from forge.environment.environment import Environment as Environment  # Public in `forge`.
 from forge.environment.limits import Limits
 from forge.tools.tasks import TaskList
 from forge.tools.tool import OutputLimit
@@ -10,7 +10,6 @@ from forge.tools.tool import OutputLimit
 __all__ = [
     "Approval",
     "Budget",
-    "Environment",
     "Limits",
     "OutputLimit",
     "Prices",

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING
 
 from forge.exports import lazy
 from forge.providers.names import create_provider
-from forge.providers.provider import FunctionProvider, Provider
+from forge.providers.provider import FunctionProvider
+from forge.providers.provider import Provider as Provider  # Public in `forge`.
 from forge.providers.retry import Retry
 from forge.providers.scripted import ScriptedProvider
 
@@ -26,7 +27,6 @@ __all__ = [
     "OpenAICompatibleProvider",
     "OpenAIProvider",
     "Profile",
-    "Provider",
     "Retry",
     "ScriptedProvider",
     "create_provider",

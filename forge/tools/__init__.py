@@ -5,16 +5,15 @@ from typing import TYPE_CHECKING
 from forge.exports import lazy
 
 if TYPE_CHECKING:
-    from forge.tools.asking import asking_tools
+    from forge.tools.asking import Question, asking_tools
     from forge.tools.coding import coding_tools
     from forge.tools.effect import Effect
     from forge.tools.instructions import project_instructions
-    from forge.tools.tasks import TaskList
     from forge.tools.web import web_tools
 
 __all__ = [
     "Effect",
-    "TaskList",
+    "Question",
     "asking_tools",
     "coding_tools",
     "project_instructions",
@@ -24,7 +23,7 @@ __all__ = [
 __getattr__ = lazy(
     __name__,
     Effect="effect",
-    TaskList="tasks",
+    Question="asking",
     asking_tools="asking",
     coding_tools="coding",
     project_instructions="instructions",

@@ -12,8 +12,6 @@ from forge.threads import call_off_loop
 from forge.tools.function import harmless, tool
 from forge.tools.tool import Tool
 
-__all__ = ["Question", "asking_tools"]
-
 Kind = Literal["text", "yes_no", "choice"]
 Answer = str | bool | None
 
