@@ -22,6 +22,7 @@ from forge.protocol.limits import ReplyLimits
 from forge.providers.model import Model, ProtocolName
 from forge.providers.provider import Provider
 from forge.providers.retry import Retry
+from forge.providers.settings import check_settings
 from forge.slot import State, TurnSlot
 from forge.tools.tool import Tool, ToolLike
 from forge.turn import Turn
@@ -60,6 +61,7 @@ class DefaultAgent(Controls):
         name: str = "",
     ) -> None:
         require_count(max_iterations=max_iterations)
+        check_settings(temperature=temperature, reasoning_effort=reasoning_effort)
         require_instance("environment", environment, Environment)
         require_instance("retry", retry, Retry)
         require_instance("reply_limits", reply_limits, ReplyLimits)

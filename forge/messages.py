@@ -10,7 +10,7 @@ from enum import Enum, StrEnum
 from typing import Any, Literal
 
 import attrs
-from attrs import field, frozen, validators
+from attrs import field, frozen
 
 Role = Literal["system", "user", "assistant", "tool"]
 ToolChoice = Literal["auto", "required", "none"]
@@ -104,14 +104,20 @@ class Message:
     is JSON that a provider wants back with the message, such as a reasoning signature.
     """
 
-    role: Role = field(validator=validators.in_(("system", "user", "assistant", "tool")))
-    content: str = field(validator=validators.instance_of(str))
+    role: Role
+    content: str
     calls: tuple[ToolCall, ...] = field(default=(), converter=_as_tuple, kw_only=True)
     call_id: str | None = field(default=None, kw_only=True)
     is_error: bool = field(default=False, kw_only=True)
     is_note: bool = field(default=False, kw_only=True)
     is_steering: bool = field(default=False, kw_only=True)
     provider_data: Mapping[str, Any] | None = field(default=None, kw_only=True)
+
+    def __attrs_post_init__(self) -> None:
+        if self.role not in ("system", "user", "assistant", "tool"):
+            raise ValueError(f"role must be system, user, assistant or tool, not {self.role!r}.")
+        if not isinstance(self.content, str):
+            raise TypeError(f'content must be text, or "" for none, not {self.content!r:.60}.')
 
 
 @frozen

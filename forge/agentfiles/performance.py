@@ -112,7 +112,7 @@ class Performance:
             agent.memory.replace(kept)
 
     async def _send(self, agent: DefaultAgent, message: str, prompt: str) -> Result:
-        self.record.store(agent.environment, self._progress)
+        self.record.store(agent.environment, self._progress, prompt)
         if _uses(self.file, "chat_history"):
             keep_prompt(agent.environment, agent.memory.all(), message, prompt)
         return await self._relay(agent, message)

@@ -18,6 +18,8 @@ from forge.tokens import estimate_tokens
 REPLY_TOKENS = 100
 """What an estimate takes a reply to be, and a tool's result too."""
 
+_PLACEHOLDER = "the result of step"
+
 
 @define
 class StandIn:
@@ -31,10 +33,12 @@ class StandIn:
         return self.info
 
     async def stream(self, request: Request) -> AsyncIterator[Chunk]:
-        if not any(message.role == "assistant" for message in request.messages):
+        # Not every reply in a request is one of ours: a coached model is shown examples.
+        replies = (message for message in request.messages if message.role == "assistant")
+        if not any(reply.calls or _PLACEHOLDER in reply.content for reply in replies):
             self.requests.append(request)
         name = next(iter(self.steps[len(self.requests) - 1 :]), "")
-        call = ToolCall("task_completion", {"result": f"[the result of step {name}]"})
+        call = ToolCall("task_completion", {"result": f"[{_PLACEHOLDER} {name}]"})
         if request.tools:
             yield Chunk(calls=(call,))
         else:

@@ -30,10 +30,11 @@ class Record:
     file: AgentFile
     subagents: tuple[AgentFile, ...]
 
-    def store(self, environment: Environment, progress: Progress | None) -> None:
+    def store(self, environment: Environment, progress: Progress | None, prompt: str) -> None:
         paths = [str(file.path.absolute()) for file in (self.file, *self.subagents)]
         state = {"paths": paths, "steps": self._steps(), "progress": to_plain(progress)}
-        environment.restore(environment.snapshot() | {_KEY: state})
+        title = prompt.strip()[:200] or self.file.description or self.file.name
+        environment.restore({"title": title} | environment.snapshot() | {_KEY: state})
 
     def progress(self, environment: Environment) -> Progress | None:
         """Where the steps stand, if the last turn was of a file with steps."""

@@ -103,8 +103,7 @@ class Assembly:
     def _build(self, file: AgentFile, model: ReadyModel | None, **options: Any) -> FileAgent:
         model = model or self.model
         settings: dict[str, Any] = {
-            "protocol": model.choice.protocol,
-            "constrain": model.choice.constrain,
+            **model.choice.options(),
             "max_iterations": self.flags.max_iterations,
             "temperature": self.flags.model.temperature,
             "reasoning_effort": self.flags.model.reasoning_effort,
@@ -126,7 +125,11 @@ async def assemble(
     permissions = Permissions(flags.permissions, config, person, [*custom], of_files)
     known = known_servers(flags.tools.mcp_config or (), stored=flags.tools.mcp)
     wanted = dict.fromkeys(server for file in team for server, _ in servers_of(file, known))
-    workspace = open_workspace(flags.tools.workspace, allow_env=flags.tools.allow_env or ())
+    workspace = open_workspace(
+        flags.tools.workspace,
+        allow_env=flags.tools.allow_env or (),
+        readable=flags.tools.readable or (),
+    )
     shared: dict[str, Any] = {
         "workspace": workspace,
         "approval": permissions.approval,

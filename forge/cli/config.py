@@ -20,6 +20,7 @@ class ModelSettings:
     base_url: str | None = None
     protocol: ProtocolName | None = None
     constrain: bool | None = None
+    coach: bool | None = None
     context_window: int | None = None
 
 
@@ -61,7 +62,7 @@ def save_model_settings(model: str, **settings: Any) -> None:
 
 def read_value(entry: Entry) -> Any:
     """A single setting's value, checked."""
-    if entry.name in ("history_enabled", "constrain"):
+    if entry.name in ("history_enabled", "constrain", "coach"):
         return _truth(entry)
     if entry.name == "context_window":
         if (size := entry.expect(int)) < 1:

@@ -84,6 +84,7 @@ class Job:
             base_url=url,
             protocol=choice.protocol,
             constrain=None if isinstance(choice.constrain, str) else choice.constrain,
+            coach=choice.coach,
             context_window=choice.settings["context_window"],
         )
         return cls(
@@ -163,6 +164,7 @@ def _refuse_local_flags(flags: AgentFlags) -> None:
     """To drop one in silence, such as --workspace sandbox, would do what the user ruled out."""
     workers_own = {
         "--workspace": flags.tools.workspace != ToolFlags().workspace,
+        "--readable": flags.tools.readable,
         "--allow": flags.permissions.allow,
         "--allow-env": flags.tools.allow_env,
         "--mcp-config": flags.tools.mcp_config,

@@ -21,12 +21,16 @@ _HOSTED = ("openai", "anthropic", "google")
 
 @frozen
 class ModelChoice:
-    """`protocol` and `constrain` are for the agent, and `settings` for the provider."""
+    """`options` are for the agent, and `settings` for the provider."""
 
     name: str
     protocol: ProtocolName
     constrain: bool | str
+    coach: bool | None
     settings: dict[str, Any]
+
+    def options(self) -> dict[str, Any]:
+        return {"protocol": self.protocol, "constrain": self.constrain, "coach": self.coach}
 
     def provider(self) -> Provider:
         return create_provider(self.name, **self.settings)
@@ -58,6 +62,9 @@ class ModelFlags:
     constrain: Annotated[
         bool | None, Option(help="Constrain decoding to valid calls. Default: where possible.")
     ] = None
+    coach: Annotated[
+        bool | None, Option(help="Examples, reminders and second draws. Default: for small models.")
+    ] = None
     temperature: Annotated[
         float | None, Option(min=0, metavar="T", help="Default: 0, or a hosted model's own.")
     ] = None
@@ -87,7 +94,10 @@ class ModelFlags:
             "reasoning_effort": self.reasoning_effort,
         }
         protocol = self.protocol or stored.protocol or "auto"
-        return ModelChoice(name, protocol, "auto" if constrain is None else constrain, settings)
+        coach = stored.coach if self.coach is None else self.coach
+        return ModelChoice(
+            name, protocol, "auto" if constrain is None else constrain, coach, settings
+        )
 
     def switched(self, old: str, new: str, config: Config) -> "ModelFlags":
         """The flags for another model. Another provider's key must not go to this one's server."""

@@ -62,6 +62,9 @@ class Progress:
                 self._begin(f"Running {name}")
             case events.ToolCallEnd(_, name, output, failed) if failed or name not in LOOP_BREAKING:
                 self._print(self._preview(output), "red" if failed else "dim")
+            case events.RetryEvent():
+                self._said = self._tail = ""  # They were of the reply that is thrown away.
+                self._print(notice(event) or "", "yellow")
             case StepStart():
                 self._print_said()
                 self._print(notice(event) or "", "bold")

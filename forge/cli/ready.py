@@ -22,6 +22,7 @@ _CONSTRAINTS: dict[str, ConstraintKind] = {
     "ollama": "json_schema",
     "lmstudio": "json_schema",
 }
+_OLLAMAS_WINDOW = 16_384  # What its provider asks for, unless the model has less.
 
 
 @frozen
@@ -44,12 +45,16 @@ class ReadyModel:
     @classmethod
     def imagine(cls, choice: ModelChoice, steps: Sequence[str]) -> ReadyModel:
         """Go by what the model's name and settings suggest."""
+        from forge.providers import local
+
         prefix, name = prefix_of(choice.name), choice.name.partition(":")[2]
+        name = name or (local.DEFAULT if prefix == "local" else "")
         profile = vendor_profile(prefix, name)
+        window = _OLLAMAS_WINDOW if prefix == "ollama" else profile.context_window
         info = ModelInfo(
             name=name,
             provider=prefix,
-            context_window=choice.settings["context_window"] or profile.context_window,
+            context_window=choice.settings["context_window"] or window,
             constraint=_CONSTRAINTS.get(prefix),
             native_tools=profile.native_tools,
         )

@@ -23,6 +23,9 @@ class ToolFlags:
         str,
         Option(metavar="WHERE", help="local, sandbox, or an ssh://, docker:// or k8s:// address."),
     ] = "local"
+    readable: Annotated[
+        list[str] | None, Option(metavar="FOLDER", help="Another folder that the sandbox may read.")
+    ] = None
     allow_env: Annotated[
         list[str] | None, Option(metavar="NAME", help="A secret variable that commands may see.")
     ] = None

@@ -32,7 +32,7 @@ def notice(event: Event) -> str | None:
             again = "".join(f", {word} {count}" for word, count in counts.items() if count > 1)
             return printable(f"Step {number} of {total}: {name}{again}")
         case RetryEvent(_, delay, message):
-            return printable(f"Retrying in {delay:.1f} s: {message}")
+            return printable(f"Retrying{f' in {delay:.1f} s' if delay else ''}: {message}")
         case LimitReached(limit, message):  # Its own advice is for Python.
             flag = "max-iterations" if limit == "max_iterations" else f"budget-{limit}"
             return printable(f"{message.partition('. ')[0]}. Raise --{flag} to allow more.")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections import deque
 from collections.abc import Callable, Sequence
 
@@ -12,6 +13,8 @@ from forge.messages import Message, Reason, Result, ToolCall
 
 _PERIODS = (1, 2, 3)
 _WARN_AT_REPEAT = 3
+# How long a command took differs from run to run, and is no sign of progress.
+_DURATION = re.compile(r"(\[exit code -?\d+), [\w ]+ s\]$")
 _WARNING = (
     "You have made the same {calls} {repeats} times and got the same result each time. "
     "Do something different, or finish with what you have."
@@ -60,7 +63,8 @@ class LoopDetector:
 
     def _see(self, call: ToolCall, output: str) -> None:
         arguments = json.dumps(call.arguments, sort_keys=True, default=str)
-        seen = (call.name[:64], hash((arguments, output)))
+        body, _, status = output.rpartition("\n")
+        seen = (call.name[:64], hash((arguments, body, _DURATION.sub(r"\1", status))))
         for period in _PERIODS:
             same = len(self._recent) >= period and self._recent[-period] == seen
             self._echoes[period] = self._echoes[period] + 1 if same else 0

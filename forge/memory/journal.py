@@ -66,8 +66,12 @@ class Journal:
         return replay
 
     def claim(self, prompt: str) -> bool:
-        """Become the only writer. False if another has written since we did."""
-        info, writer = describe(self._id, self._name, prompt), new_id()
+        """Become the only writer. False if another has written since we did.
+
+        Whoever builds the prompt from a template leaves what was typed as the state's "title".
+        """
+        title = self._snapshot().get("title") or prompt
+        info, writer = describe(self._id, self._name, title), new_id()
         length = self._store.claim(info, writer, take_over=self._history.take_over)
         self._writer, self._failure = writer, None
         return length == self._length

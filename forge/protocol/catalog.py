@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from attrs import evolve
 
+from forge.errors import ConfigError
 from forge.messages import ToolCall, ToolSpec
 from forge.protocol.validation import mistakes, nearest, validator_for
 
@@ -18,10 +19,15 @@ _NAMES_SHOWN = 30
 
 def spec_of(tool: Any) -> ToolSpec:
     """The spec of a `Tool`, a `ToolSpec`, or a dict with the same keys."""
-    if isinstance(tool, Mapping):
+    if isinstance(tool, Mapping) and "name" in tool:
         parameters = tool.get("parameters") or {"type": "object", "properties": {}}
         server = tool.get("server_name", "local")
         return ToolSpec(tool["name"], tool.get("description") or "", parameters, server)
+    if not hasattr(tool, "parameters"):
+        raise ConfigError(
+            f"{getattr(tool, '__name__', tool)!r:.60} is not a tool. Wrap a function in "
+            'forge.tool(...), or give a dict with "name" and "parameters".'
+        )
     server = getattr(tool, "server_name", "local")
     read_only = getattr(tool, "read_only", False)
     return ToolSpec(tool.name, tool.description, tool.parameters, server, read_only=read_only)

@@ -23,7 +23,7 @@ class Profile:
     reasoning: bool = False
     instructions: str
     tools: tuple[str, ...]
-    shell_timeout: float = 60.0
+    shell_timeout: float = 10.0
     instruction_file: str | None = None
 
 

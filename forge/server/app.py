@@ -34,6 +34,7 @@ def create_app(
     allowed_hosts: Iterable[str] = (),
     protocol: ProtocolName = "auto",
     constrain: bool | str = "auto",
+    coach: bool | None = None,
     retry: Retry | None = None,
     call_retries: int = 2,
     max_body_bytes: int = 8 * 1024 * 1024,
@@ -46,12 +47,13 @@ def create_app(
     if api_key is not None and not api_key.strip():
         raise ConfigError("The API key is empty. Give a key, or none at all.")
     # This one checks the settings, and closes a provider that it made from a string.
-    owner = Model(provider, protocol=protocol, constrain=constrain)
+    owner = Model(provider, protocol=protocol, constrain=constrain, coach=coach)
     upstream, started = Upstream(owner.provider), int(time.time())
     completer = Completer(
         upstream=upstream,
         protocol=protocol,
         constrain=constrain,
+        coach=coach,
         retry=retry,
         call_retries=call_retries,
     )

@@ -9,7 +9,7 @@ from typing import Any
 
 from attrs import evolve, frozen
 
-from forge.events import Event, WarningEvent
+from forge.events import Event, UsageEvent, WarningEvent
 from forge.logs import log
 from forge.messages import Chunk, Message, Reply, Request, ToolSpec, Usage
 from forge.protocol.validation import is_valid, nest_schema
@@ -30,6 +30,7 @@ class Completer:
     upstream: Upstream
     protocol: ProtocolName
     constrain: bool | str
+    coach: bool | None
     retry: Retry | None
     call_retries: int
 
@@ -51,13 +52,23 @@ class Completer:
 
     async def _settle(self, chat: Chat) -> Reply:
         model = Model(
-            self.upstream, protocol=self.protocol, constrain=self.constrain, retry=self.retry
+            self.upstream,
+            protocol=self.protocol,
+            constrain=self.constrain,
+            coach=self.coach,
+            retry=self.retry,
         )
         request, answer = _with_answer_tool(chat)
         usage = Usage()
+
+        def observe(event: Event) -> None:
+            nonlocal usage
+            if isinstance(event, UsageEvent):  # A reply that is drawn again has one for each draw.
+                usage += event.usage
+            _log_warning(event)
+
         for retries_left in range(self.call_retries, -1, -1):
-            reply = await model.reply(request, _log_warning)
-            usage += reply.usage
+            reply = await model.reply(request, observe)
             usable, fault = _judge(reply, request, chat, answer)
             # Asking again would only meet the same token limit.
             if not fault or reply.finish_reason == "length" or (usable.calls and not retries_left):

@@ -37,7 +37,7 @@ class Shell:
         limit = min(timeout_ms if timeout_ms > 0 else self.timeout * 1000, self.max_timeout * 1000)
         ended = await self.workspace.run(command, timeout=limit / 1000, on_output=show)
         if ended.exit_code is not None:
-            # Whole seconds, so that a quick command that is repeated shows as a loop.
+            # Loop detection knows this form, and leaves the time out when it compares results.
             took = f"{ended.seconds:.0f}" if ended.seconds >= 1 else "under 1"
             status = f"[exit code {ended.exit_code}, {took} s]"
         else:

@@ -17,6 +17,7 @@ Status = Literal["pending", "in_progress", "completed", "blocked", "cancelled"]
 _TO_DO = ("pending", "in_progress")
 _CLOSED = ("completed", "cancelled")
 _GIVEN = "Your task list starts with these tasks. Call update_task as you finish each one."
+_OPEN = "Open tasks on your task list:"
 _NOT_FINISHED = (
     "Not finished: these tasks are still open. Do them, or mark them with update_task "
     "(completed, blocked or cancelled), then finish."
@@ -134,7 +135,8 @@ class TaskList:
         return "\n".join([_GIVEN, *self._given]) if self._given else ""
 
     def open_work(self) -> str:
-        return _lines(task for task in self if task.status not in _CLOSED)
+        left = _lines(task for task in self if task.status not in _CLOSED)
+        return f"{_OPEN}\n{left}" if left else ""
 
     def begin(self) -> None:
         self._reminders_left = self._reminders

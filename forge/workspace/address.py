@@ -11,19 +11,25 @@ from forge.workspace.workspace import Workspace
 
 
 def open_workspace(
-    address: str = "local", root: str | os.PathLike[str] = ".", *, allow_env: Iterable[str] = ()
+    address: str = "local",
+    root: str | os.PathLike[str] = ".",
+    *,
+    allow_env: Iterable[str] = (),
+    readable: Iterable[str | os.PathLike[str]] = (),
 ) -> Workspace:
     """The workspace "local" or "sandbox" at `root`, or a remote one, whose address has its root.
 
-    It connects on first use.
+    It connects on first use. `readable` are more folders that the sandbox may read.
     """
+    if readable and address != "sandbox":
+        raise ConfigError("Only the sandbox takes readable folders. Choose it, or leave them out.")
     if address == "local":
         return LocalWorkspace(root, allow_env=allow_env)
     from forge.workspace.remote import FORMS, RemoteWorkspace
     from forge.workspace.sandbox import SandboxWorkspace
 
     if address == "sandbox":
-        return SandboxWorkspace(root, allow_env=allow_env)
+        return SandboxWorkspace(root, readable=readable, allow_env=allow_env)
     if "://" not in address:
         raise ConfigError(f"There is no workspace '{address}'. Use local, sandbox, {FORMS}.")
     return RemoteWorkspace(address, allow_env=allow_env)

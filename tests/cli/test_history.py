@@ -7,7 +7,7 @@ from forge.cli.conversations import history_path
 from forge.providers import ScriptedProvider
 from forge.tools import coding_tools
 from forge.workspace import LocalWorkspace
-from tests.cli.running import said
+from tests.cli.running import said, write_agent
 from tests.scripting import call, done
 
 
@@ -95,3 +95,21 @@ def test_a_damaged_history_is_reported_and_left_alone(forge, model, forge_home):
     assert forge("run", "go").failed_with(1, "history.db")
     assert path.read_bytes() == b"not a database" * 100
     assert forge("run", "--no-history", "go").code == 0
+
+
+@pytest.mark.parametrize(
+    ("body", "task", "title"),
+    [
+        ("", ["Explain @calc.py"], "Explain @calc.py"),
+        ("Be careful. {{ user_prompt }}", ["Fix it"], "Fix it"),
+        ('<!-- forge:step name="one" -->\nPlan {{ user_prompt }}', ["a trip"], "a trip"),
+        ("A whole task.", [], "Reviews"),
+    ],
+)
+def test_a_title_is_what_was_typed(forge, model, body, task, title):
+    write_agent("a", "description: Reviews", body)
+    model(done(), done())
+    assert forge("run", "+a", "-f", "calc.py", *task).code == 0
+    assert forge("run", "-c", "More").code == 0
+    listed = json.loads(forge("history", "list", "--format", "json").out)
+    assert [info["title"] for info in listed] == [title]

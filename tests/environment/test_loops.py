@@ -1,10 +1,12 @@
 import itertools
+from types import SimpleNamespace
 
 import pytest
 
 from forge import Environment, ToolCall
 from forge.environment import Limits
 from forge.environment.loops import LoopDetector
+from forge.tools.shell import Shell
 from tests.scripting import call, done, events_of, scripted
 
 
@@ -70,3 +72,18 @@ async def test_each_prompt_starts_afresh():
     agent, _ = scripted(*[done()] * 4)
     for _ in range(4):
         assert "loop_detected" not in [event.type for event in await events_of(agent)]
+
+
+@pytest.mark.parametrize(("codes", "is_loop"), [(itertools.repeat(1), True), (range(10), False)])
+async def test_the_time_that_a_command_took_does_not_hide_a_loop(codes, is_loop):
+    class Slowing:
+        endings = zip(codes, itertools.count())
+
+        async def run(self, command, **options):
+            code, seconds = next(self.endings)
+            return SimpleNamespace(output="FAIL", exit_code=code, seconds=seconds)
+
+    shell = Shell(Slowing(), 10, 600).shell
+    replies = [call("shell", command="make")] * 10
+    agent, _ = scripted(*replies, done(), tools=[shell], max_iterations=11)
+    assert ((await agent.run("go")).reason == "loop") is is_loop

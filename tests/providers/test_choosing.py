@@ -54,10 +54,10 @@ def test_making_a_provider_imports_no_http_client():
 @pytest.mark.parametrize(
     ("model", "editor", "seconds", "window"),
     [
-        (OPENAI, "apply_patch", 60, 272_000),
-        ("openai:gpt-4o", "apply_patch", 60, 128_000),
+        (OPENAI, "apply_patch", 10, 272_000),
+        ("openai:gpt-4o", "apply_patch", 10, 128_000),
         (CLAUDE, "edit_file", 120, 200_000),
-        (GEMINI, "edit_file", 60, 1_048_576),
+        (GEMINI, "edit_file", 10, 1_048_576),
     ],
 )
 async def test_each_vendor_has_its_profile(model, editor, seconds, window, connect):

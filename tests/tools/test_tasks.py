@@ -48,7 +48,7 @@ async def test_a_settled_task_does_not_hold_back(status):
     environment = Environment(tasks=TaskList([{"title": "A", "status": status}]))
     agent, _ = scripted(done(), environment=environment)
     assert (await agent.run("go")).iterations == 1
-    assert environment.open_work() == ("1. [blocked] A" if status == "blocked" else "")
+    assert environment.open_work().split("\n")[-1] == "1. [blocked] A" * (status == "blocked")
 
 
 @pytest.mark.parametrize(
@@ -86,7 +86,7 @@ def test_tasks_survive_as_json_with_the_same_instructions():
     after.restore(json.loads(json.dumps(before.snapshot())))
     assert list(after.tasks) == list(before.tasks)
     assert after.instructions() == before.instructions()
-    assert after.open_work() == "2. [pending] B"
+    assert after.open_work() == "Open tasks on your task list:\n2. [pending] B"
 
 
 def test_a_run_without_a_task_list_keeps_the_stored_one():

@@ -42,9 +42,6 @@ def command(
     limit: Annotated[
         int | None, Option(min=1, metavar="N", help="Run N cases, evenly spaced.")
     ] = None,
-    coach: Annotated[
-        bool | None, Option(help="Worked examples and reminders. Default: for small models.")
-    ] = None,
     results: Annotated[
         Path | None,
         Option(metavar="FILE", help="Where outcomes are kept. Default: in Forge's data folder."),
@@ -54,12 +51,12 @@ def command(
     """Measure how well a model calls tools. Run it again to go on after an interruption."""
     cases = load_suite(suite, bfcl_dir, half, limit)
     choice = model.choose(load_config())
-    settings = attrs.asdict(choice) | {"coach": coach, "forge": __version__}
+    settings = attrs.asdict(choice) | {"forge": __version__}
     settings |= {"suite": suite, "cases": fingerprint(cases)}
     journal = Journal(results or _default_path(settings), settings)
     tell(f"Outcomes are kept in {journal.path}. Delete it to start over.")
     try:
-        outcomes = asyncio.run(_run(cases, choice, coach, journal))
+        outcomes = asyncio.run(_run(cases, choice, journal))
     except KeyboardInterrupt:
         tell("Interrupted. Run the same command to go on.")
         raise Exit(exits.Exit.CANCELLED) from None
@@ -76,20 +73,12 @@ def _default_path(settings: Mapping[str, Any]) -> Path:
     return data_dir() / "evals" / f"{digest[:12]}.jsonl"
 
 
-async def _run(
-    cases: Sequence[Case], choice: ModelChoice, coach: bool | None, journal: Journal
-) -> list[Outcome]:
+async def _run(cases: Sequence[Case], choice: ModelChoice, journal: Journal) -> list[Outcome]:
     outcomes: list[Outcome] = []
     console = Console(stderr=True)
     bar = Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=console)
     async with choice.opened() as provider:
-        make_agent = partial(
-            DefaultAgent,
-            provider,
-            protocol=choice.protocol,
-            constrain=choice.constrain,
-            coach=coach,
-        )
+        make_agent = partial(DefaultAgent, provider, **choice.options())
         with bar:
             task = bar.add_task("Cases", total=len(cases))
             async for outcome in run_cases(cases, make_agent, journal):
