@@ -43,6 +43,12 @@ _YAML_ADVICE = {
     "but found '<scalar>'": "Put quotes round the whole value, if it starts with {, [ or a quote.",
     "could not find expected ':'": "Start a list's item with '- ', and indent a value's lines.",
 }
+# Each matches strings too, so that what is inside one is passed over.
+_JSON_STRING = r'("(?:[^"\\]|\\.)*+"?)'
+_JSON_EXTRAS = {
+    "comment": _JSON_STRING + r"|//.*|/\*(?s:.*?)\*/",
+    "comma before } or ]": _JSON_STRING + r"|,(?=\s*[]}])",
+}
 
 
 def decode(data: bytes, source: str) -> str:
@@ -70,7 +76,7 @@ def read_text(path: Path) -> str:
         return "".join(lines)
 
 
-def write_atomically(path: Path, text: str) -> None:
+def write_atomically(path: Path, text: str | Iterable[str]) -> None:
     """Replace a file whole or not at all. A new file is private; a link and a mode are kept."""
     with _faults(str(path), "write"):
         target = path.resolve()
@@ -78,7 +84,7 @@ def write_atomically(path: Path, text: str) -> None:
         descriptor, draft = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")
         try:
             with open(descriptor, "w", encoding="utf-8") as file:
-                file.write(text)
+                file.writelines([text] if isinstance(text, str) else text)
                 file.flush()
                 os.fsync(descriptor)
             if target.exists():
@@ -169,14 +175,23 @@ def read_yaml(path: Path) -> Entry:
     return parse_yaml(read_text(path), str(path))
 
 
-def read_json(path: Path) -> Entry:
+def read_json(path: Path, *, comments: bool = False) -> Entry:
+    """`comments` allows those and trailing commas, as VS Code does. A rewrite would lose them."""
     text = read_text(path)
+    for extra, pattern in _JSON_EXTRAS.items():
+        bare = re.sub(pattern, lambda found: found[1] or re.sub(".", " ", found[0]), text)
+        if bare != text and not comments:
+            first = next(at for at, kept in enumerate(bare) if kept != text[at])
+            line = text.count("\n", 0, first) + 1
+            raise ConfigError(f"{path}:{line}: not valid JSON: it has a {extra}. Delete that.")
+        text = bare
     try:
         value = json.loads(text) if text.strip() else None
     except json.JSONDecodeError as error:
-        raise Entry(None, str(path), error.lineno).fault(f"not valid JSON: {error.msg}.") from None
-    except RecursionError:
-        raise ConfigError(f"{path}: the JSON is nested too deeply.") from None
+        cause = error.msg.removesuffix(" at")
+        raise ConfigError(f"{path}:{error.lineno}: not valid JSON: {cause}.") from None
+    except (ValueError, RecursionError):
+        raise ConfigError(f"{path}: the JSON has too long a number or too many levels.") from None
     try:  # JSON is nearly always YAML too, and only that parser knows the lines.
         return evolve(parse_yaml(text.replace("\t", " "), str(path)), value=value)
     except ConfigError:

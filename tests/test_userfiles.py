@@ -82,6 +82,30 @@ def test_json_has_lines_too(path):
         read_json(path)
 
 
+def test_json_may_be_read_as_vs_code_writes_it(path):
+    text = '// "top\n{/* a,\n*/ "a": ["//x/*,]\\"", "\\\\", /**/ ],\n"b": "*/", // end\n}'
+    path.write_text(text, encoding="utf-8")
+    document = read_json(path, comments=True)
+    assert document.value == {"a": ['//x/*,]"', "\\"], "b": "*/"}
+    assert document.fields()["b"].line == 4
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"a": "//",\n// why\n"b": 1}', "file:2: .* a comment. Delete"),
+        ("\n/* why\n*/ {}", "file:2: .* a comment. Delete"),
+        ('{"a": ",]",\n"b": 1,\n}', "file:2: .* a comma before"),
+        ('{"a": "x', "Unterminated string"),
+        pytest.param("1" * 5000, "too long a number", id="number"),
+    ],
+)
+def test_bad_json_names_its_cause(path, text, message):
+    path.write_text(text, encoding="utf-8")
+    with pytest.raises(ConfigError, match=message):
+        read_json(path)
+
+
 def test_an_update_keeps_the_other_lines(path):
     path.write_text("# mine\na:\n  x: 1\n\n# about b\nb: 2  # why\nc: 3", encoding="utf-8")
     update_yaml(path, "a", "local:")
