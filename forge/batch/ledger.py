@@ -10,10 +10,11 @@ from pathlib import Path
 
 from attrs import Factory, evolve, frozen
 
-from forge.batch.results import Record, append_line, digest, read_records, replace_lines
-from forge.batch.tasks import Task, read_rows
+from forge.batch.results import GO_ON, Record, append_records, digest, read_records
+from forge.batch.tasks import WORKBOOKS, Task, read_rows
 from forge.errors import ConfigError, ForgeError
 from forge.messages import Result, Usage, new_id
+from forge.userfiles import write_atomically
 
 # Only `batch` is stored. The exclusive lock keeps a second run out, and ends with the process.
 _SCHEMA = """
@@ -70,7 +71,7 @@ class Ledger:
 
     def record(self, task: Task, result: Result) -> None:
         record = Record.of(task, result)
-        append_line(self._output, record.line)
+        append_records(self._output, record)
         self._remember(record)
         self._count(failed=record.error is not None, usage=result.usage)
         self.on_record(record)
@@ -89,7 +90,11 @@ class Ledger:
 
     def rewrite(self) -> None:
         """Leave one whole line for each id, in the order of the tasks."""
-        replace_lines(self._output, (text for (text,) in self._db.execute(_IN_ORDER)))
+        append_records(self._output)  # Left to `write_atomically`, a new file would be private.
+        try:
+            write_atomically(self._output, (f"{text}\n" for (text,) in self._db.execute(_IN_ORDER)))
+        except ConfigError as error:  # A full disk is not wrong usage.
+            raise ForgeError(f"{error} {GO_ON}") from None
 
     def _admit(self, line: int, task: Task, batch: str, retry_failed: bool) -> str | None:
         key = _key(task.id)
@@ -139,6 +144,8 @@ def open_ledger(tasks: Path, output: Path, *, retry_failed: bool = False) -> Ite
         raise ConfigError(f"{output} is not a file. A batch needs one, to know what is done.")
     if output.exists() and tasks.exists() and output.samefile(tasks):
         raise ConfigError(f"{output} holds the tasks. Choose another output file.")
+    if str(output) == "-" or output.suffix.lower() in (".csv", ".tsv", *WORKBOOKS):
+        raise ConfigError(f"Results go to a JSON Lines file, not {output}. Name one ending .jsonl.")
     state = Path(f"{output.resolve()}.batch")
     unfinished = state.exists()
     with contextlib.closing(_lock(state, output)) as db:
@@ -170,8 +177,12 @@ def _lock(state: Path, output: Path) -> sqlite3.Connection:
             db = sqlite3.connect(state, timeout=0, isolation_level=None)
             undo.callback(db.close)
             db.executescript(_SCHEMA)
-        except (OSError, sqlite3.Error) as error:
-            if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
+        except OSError as error:
+            raise ConfigError(
+                f"Cannot make the folder for {output}: {error.strerror}. Choose another place."
+            ) from None
+        except sqlite3.Error as error:
+            if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
                 raise ConfigError(
                     f"Another batch is writing {output}. Wait for it, or stop it."
                 ) from None

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import hashlib
 import json
-import os
-import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +16,7 @@ from forge.messages import Reason, Result, to_plain
 from forge.userfiles import open_lines
 
 FORMAT = 1
+GO_ON = "Mend that, and run again to go on."
 
 _LINE_START = '{"id": '
 _FAILURES = {
@@ -68,7 +66,7 @@ def digest(text: str) -> str:
 def failure(error: BaseException) -> Result:
     """The result of a task that raised."""
     if not isinstance(error, ForgeError):
-        return Result(f"{type(error).__name__}: {error}", Reason.ERROR)
+        return Result(f"{type(error).__name__}: {error}".removesuffix(": "), Reason.ERROR)
     spent = error.result or Result("", Reason.ERROR)
     return Result(str(error), Reason.ERROR, spent.iterations, spent.usage)
 
@@ -89,36 +87,13 @@ def read_records(path: Path) -> Iterator[Record]:
             yield _record(text, fields, f"{path}:{number}")
 
 
-def append_line(path: Path, line: str) -> None:
-    with _writing(path), path.open("a", encoding="utf-8") as file:
-        file.write(f"{line}\n")
-
-
-def replace_lines(path: Path, lines: Iterable[str]) -> None:
-    """All or nothing, in flat memory. The caller holds the batch's lock."""
-    target = path.resolve()
-    draft = target.with_name(f".{target.name}.draft")
-    with _writing(path):
-        target.touch()
-        try:
-            with draft.open("w", encoding="utf-8") as file:
-                shutil.copymode(target, draft)
-                file.writelines(f"{line}\n" for line in lines)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
-
-
-@contextlib.contextmanager
-def _writing(path: Path) -> Iterator[None]:
+def append_records(path: Path, *records: Record) -> None:
+    """Makes the file, if there is none."""
     try:
-        yield
+        with path.open("a", encoding="utf-8") as file:
+            file.writelines(f"{record.line}\n" for record in records)
     except OSError as error:
-        raise ForgeError(
-            f"Cannot write {path}: {error.strerror}. Mend that, and run again to go on."
-        ) from None
+        raise ForgeError(f"Cannot write {path}: {error.strerror}. {GO_ON}") from None
 
 
 def _record(line: str, fields: Any, place: str) -> Record:

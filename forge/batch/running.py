@@ -62,7 +62,10 @@ async def run_here(ledger: Ledger, run: RunTask, concurrency: int) -> None:
         except BatchStoppedError as error:
             stop = error
             return
-        except Exception as error:
+        except (Exception, asyncio.CancelledError) as error:
+            # A task that awaited something cancelled has failed. The batch itself goes on.
+            if (lane := asyncio.current_task()) and lane.cancelling():
+                raise
             result, in_a_row = failure(error), in_a_row + 1 if blames_the_setup(error) else 0
         ledger.record(task, result)
         if in_a_row == _PATIENCE:

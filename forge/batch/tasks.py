@@ -15,6 +15,8 @@ from attrs import frozen
 from forge.errors import ConfigError
 from forge.userfiles import open_lines
 
+WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
+
 _COLUMNS = ("id", "prompt")
 _DELIMITERS = ",;\t|"
 # A table of one column has no delimiter, so its commas need no quotes.
@@ -37,6 +39,8 @@ class Task:
 
 def read_rows(path: Path) -> Iterator[tuple[int, Task | str]]:
     """The line on which each row starts, with its task or with what is wrong with it."""
+    if path.suffix.lower() in WORKBOOKS:
+        raise ConfigError(f"{path} is a workbook. Save its sheet as CSV, and give that.")
     with open_lines(path) as lines:
         for number, (line, record) in enumerate(_records(path, lines), 1):
             yield line, record if isinstance(record, str) else _task(record, number)

@@ -196,6 +196,39 @@ async def test_a_results_file_that_cannot_be_written_stops_the_batch(tasks, tmp_
         await run_batch(write_tasks(tasks, 3), tmp_path / "out" / "r.jsonl", run, concurrency=1)
 
 
+@pytest.mark.parametrize(
+    ("source", "target", "message"),
+    [
+        ("t.jsonl", "-", "JSON Lines"),
+        ("t.jsonl", "out.CSV", "JSON Lines"),
+        ("t.jsonl", "t.jsonl/out", "Cannot make the folder"),
+        ("t.xlsx", "out", "Save its sheet as CSV"),
+    ],
+)
+async def test_a_name_that_cannot_work_is_refused(tmp_path, monkeypatch, source, target, message):
+    monkeypatch.chdir(tmp_path)
+    write_tasks(tmp_path / source, 1)
+    with pytest.raises(ConfigError, match=message):
+        await run_batch(source, target, Runner())
+    assert [path.name for path in tmp_path.iterdir()] == [source]
+
+
+async def test_a_new_results_file_has_the_mode_of_any_other(tasks, output):
+    await run_batch(write_tasks(tasks, 1), output, Runner())
+    assert output.stat().st_mode == tasks.stat().st_mode
+
+
+async def test_a_task_that_awaits_something_cancelled_fails_alone(tasks, output):
+    async def run(task):
+        if task.id == 0:
+            (future := asyncio.Future()).cancel()
+            await future
+        return Result("", Reason.TEXT)
+
+    await run_batch(write_tasks(tasks, 3), output, run, concurrency=1)
+    assert [result["error"] for result in read_results(output)] == ["CancelledError", None, None]
+
+
 async def test_a_server_that_is_gone_stops_the_batch_and_failing_tasks_do_not(tasks, output):
     async def run(task):
         async with DefaultAgent(provider) as agent:
