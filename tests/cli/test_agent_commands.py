@@ -27,7 +27,7 @@ First
 <!-- forge:step name="two" -->
 Then {{ x }}"""
     write_agent("a", "initial_tasks: [open]\nmax_turns: 1", body)
-    ran = forge("render", "+a", "-m", name)
+    ran = forge("render", "+a", "-m", name, "--no-coach")
     assert (ran.code, ran.out.count("First")) == (0, 1)
     assert "--- step two: user ---\nThen [the result of step one]" in ran.out
     assert "list_tasks" in ran.out

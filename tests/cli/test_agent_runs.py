@@ -227,7 +227,7 @@ def test_render_takes_piped_input_as_run_does(forge):
 def test_run_is_a_name_for_shell_in_a_template(forge):
     write_agent("a", "tools: [run]", '{{ run("echo hi") }}')
     assert forge("agents", "check", "a").code == 0
-    assert forge("render", "+a", "--yes").out.splitlines()[-3] == "hi"
+    assert forge("render", "+a", "--yes", "--no-coach").out.splitlines()[-3] == "hi"
 
 
 @pytest.mark.parametrize("dry", [[], ["--dry-run"]])
