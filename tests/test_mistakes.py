@@ -2,7 +2,7 @@
 
 import pytest
 
-from forge import ConfigError, DefaultAgent, Message
+from forge import ConfigError, DefaultAgent, FunctionTool, Message
 from forge.protocol import parse_reply
 from forge.providers import ScriptedProvider
 
@@ -16,6 +16,7 @@ def agent(**options):
     [
         (lambda: agent(output_type={"name": "string"}), ConfigError, 'no "type"'),
         (lambda: agent(output_type={"title": str}), ConfigError, 'no "type"'),
+        (lambda: agent(tools=[FunctionTool("t", "", {"a": "string"}, dict)]), ConfigError, "type"),
         (lambda: agent(temperature="hot"), ConfigError, "temperature must be a number"),
         (lambda: agent(temperature=-1), ConfigError, "temperature is out of range"),
         (lambda: agent(reasoning_effort="lots"), ConfigError, "must be one of none"),

@@ -82,7 +82,7 @@ class Scope:
 
     def _function(self, tool: Tool) -> Callable[..., Awaitable[Any]]:
         async def call(*ordered: Any, **named: Any) -> Any:
-            names = list(tool.parameters.get("properties", ()))
+            names = list(tool.parameters.get("properties") or ())
             if len(ordered) > len(names):
                 raise ToolError(f"{tool.name} takes: {', '.join(names) or 'no arguments'}.")
             arguments = to_plain(dict(zip(names, ordered, strict=False)) | named)

@@ -10,7 +10,7 @@ from forge.environment.outputs import READ_OUTPUT
 from forge.errors import ConfigError
 from forge.messages import LOOP_BREAKING, ToolSpec
 from forge.protocol.catalog import Catalog
-from forge.protocol.validation import nearest, schema_fault
+from forge.protocol.validation import nearest, schema_fault, shape_fault
 from forge.tools.finishing import ask_question, converse, task_completion
 from forge.tools.tool import OutputLimit, Tool
 
@@ -99,7 +99,7 @@ def _check(tool: Tool) -> None:
         )
     if not isinstance(tool.description, str):
         raise ConfigError(f"Tool '{tool.name}' needs text as its description.")
-    if fault := schema_fault(tool.parameters):
+    if fault := schema_fault(tool.parameters) or shape_fault(tool.parameters):
         raise ConfigError(f"Tool '{tool.name}' has a bad schema: {fault}.")
     if (limit := getattr(tool, "output_limit", None)) is not None:
         OutputLimit.of(limit)

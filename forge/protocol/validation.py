@@ -36,6 +36,15 @@ def is_valid(schema: Mapping[str, Any], value: Any) -> bool:
     return validator_for(schema).is_valid(value)
 
 
+def shape_fault(schema: Mapping[str, Any]) -> str | None:
+    """Unknown keywords are ignored, so a slip such as {"name": "string"} would admit anything."""
+    shaping = {"type", "properties", "items", "enum", "const", "anyOf", "oneOf", "allOf", "$ref"}
+    if schema and shaping.isdisjoint(schema):
+        example = '{"type": "object", "properties": {"name": {"type": "string"}}}'
+        return f'it has no "type", so anything would pass. Write it like {example}'
+    return None
+
+
 def schema_fault(schema: Any) -> str | None:
     """Why this cannot be the schema of a tool's parameters, if it cannot."""
     if not isinstance(schema, Mapping) or schema.get("type", "object") != "object":

@@ -9,13 +9,11 @@ from attrs import evolve
 
 from forge.errors import ConfigError
 from forge.messages import Reason, Result
-from forge.protocol.validation import nest_schema, schema_fault
+from forge.protocol.validation import nest_schema, schema_fault, shape_fault
 from forge.tools.function import FunctionTool, tool
 from forge.tools.hints import Shape, object_shape
 from forge.tools.members import Member
 from forge.tools.tool import as_text
-
-_SHAPING = {"type", "properties", "items", "enum", "const", "anyOf", "oneOf", "allOf", "$ref"}
 
 
 @tool
@@ -39,14 +37,8 @@ async def converse(message: str) -> Result:
 def typed_completion(output_type: Any) -> FunctionTool:
     """A `task_completion` whose result is of a type that `@tool` understands, or a JSON Schema."""
     if isinstance(output_type, Mapping):
-        # JSON Schema ignores keywords that it does not know, so {"name": "string"} admits anything.
-        if output_type and _SHAPING.isdisjoint(output_type):
-            raise ConfigError(
-                'output_type has no "type", so any answer would pass. Give a JSON Schema such as '
-                '{"type": "object", "properties": {"name": {"type": "string"}}}.'
-            )
         shape = Shape(nest_schema("result", output_type))
-        if fault := schema_fault(shape.schema):
+        if fault := shape_fault(output_type) or schema_fault(shape.schema):
             raise ConfigError(f"output_type is not a valid JSON Schema: {fault}.")
     else:
         try:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from forge import ConfigError, ModelNotFoundError, Reason
+from forge import ConfigError, FunctionTool, ModelNotFoundError, Reason
 from forge.agentfiles import FileAgent, load_agent, read_agent
 from forge.environment import Approval, Environment
 from forge.mcp import McpServer
@@ -34,6 +34,11 @@ async def names(agent):
 )
 async def test_the_tools_that_a_file_gets(build, fields, expected):
     assert await names(build(fields)[0]) == set(expected.split())
+
+
+async def test_a_template_can_call_a_tool_whose_properties_are_null(sent):
+    ping = FunctionTool("ping", "", {"properties": None}, lambda: "pong", read_only=True)
+    assert "pong" in await sent("tools: [ping]", "{{ ping() }}", optional_tools=[ping])
 
 
 async def test_questions_are_offered_when_someone_can_answer(build):
