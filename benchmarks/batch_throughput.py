@@ -2,9 +2,10 @@
 
 A task is two model calls with a tool call between them. The clock runs from the first model call
 until the command ends. The rows with no latency show what this machine can do at most. It starts
-its own servers, from the `temporal`, `initdb` and `postgres` on PATH.
+its own servers, from the `temporal`, `initdb` and `postgres` on PATH. They share the processor with
+the workers, so on a machine that is not idle the rows for three workers measure only its load.
 
-    python benchmarks/batch_throughput.py [--latency 0.5] [--concurrency 8] [--rounds 15]
+    python benchmarks/batch_throughput.py [--latency 0.5] [--concurrency 8] [--rounds 10]
 """
 
 import argparse
@@ -65,7 +66,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--latency", type=float, default=0.5, help="seconds for each model call")
     parser.add_argument("--concurrency", type=int, default=8, help="tasks at once on each worker")
-    parser.add_argument("--rounds", type=int, default=15, help="tasks for each place")
+    parser.add_argument("--rounds", type=int, default=10, help="tasks for each place")
     options = parser.parse_args()
     cases = [(0, options.latency), (1, options.latency), (3, options.latency), (0, 0), (3, 0)]
     with running_temporal() as temporal, running_postgres() as postgres:
