@@ -17,7 +17,7 @@ OutputSchema = Annotated[
 def read_schema(path: Path | None) -> dict[str, Any] | None:
     if path is None:
         return None
-    document = read_json(path)
+    document = read_json(path, comments=True)
     schema: dict[str, Any] = document.expect(dict)
     try:
         typed_completion(schema)

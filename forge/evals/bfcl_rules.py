@@ -52,7 +52,7 @@ def _value_fits(value: Any, options: list[Any], described: Mapping[str, Any]) ->
         return False
     if declared is dict:
         return any(_dict_fits(value, option) for option in options)
-    if declared is list:
+    if isinstance(value, list):
         item_type = _TYPES.get(described.get("items", {}).get("type"))
         return _list_fits(value, options, item_type)
     return _loose(value) in map(_loose, options)

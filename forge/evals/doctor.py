@@ -11,7 +11,6 @@ from attrs import frozen
 
 from forge import (
     ContextOverflowError,
-    DefaultAgent,
     Message,
     ModelInfo,
     Provider,
@@ -22,7 +21,7 @@ from forge import (
 )
 from forge.errors import ConstraintError
 from forge.evals.case import Case
-from forge.evals.runner import run_case
+from forge.evals.runner import MakeAgent, run_case
 from forge.evals.summary import Summary, summarise
 from forge.messages import new_id
 from forge.protocol import parse_reply
@@ -74,9 +73,9 @@ async def examine(provider: Provider) -> AsyncIterator[Finding]:
 
 
 async def try_protocol(
-    provider: Provider, protocol: ProtocolName, cases: Sequence[Case]
+    make_agent: MakeAgent, protocol: ProtocolName, cases: Sequence[Case]
 ) -> Contestant:
-    make_agent = partial(DefaultAgent, provider, protocol=protocol)
+    make_agent = partial(make_agent, protocol=protocol)
     try:
         return Contestant(protocol, summarise([await run_case(c, make_agent) for c in cases]))
     except ProviderError as error:

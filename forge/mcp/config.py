@@ -15,7 +15,7 @@ _SWITCHES = {"disabled": True, "enabled": False}
 
 def read_servers(path: str | Path) -> dict[str, McpServer]:
     """A file's servers by name, none of them started. Other hosts' own fields are ignored."""
-    document = read_json(Path(path).expanduser())
+    document = read_json(Path(path).expanduser(), comments=True)
     sections = document.fields()
     listed = sections.get("mcpServers") or sections.get("servers")  # The second is VS Code's.
     if listed is None:

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from forge.messages import Message, Role
 from forge.prompts import notes, static
-from forge.protocol.render import defuse, render_reply
+from forge.protocol.defusing import defuse
+from forge.protocol.render import render_reply
 from forge.protocol.style import Style
 
 # A longer task would cost more, repeated at each step, than the reminder is worth.
@@ -22,21 +23,18 @@ class Transcript:
     def __init__(self, style: Style, lead: str = "") -> None:
         self._style = style
         self._lead = lead
-        self._start_over()
-
-    def render(self, messages: Sequence[Message]) -> list[Message]:
-        if messages[: len(self._source)] != self._source:
-            self._start_over()
-        for message in messages[len(self._source) :]:
-            self._add(message)
-        self._source = messages
-        return self._turns
-
-    def _start_over(self) -> None:
         self._source: Sequence[Message] = ()
         self._turns: list[Message] = []
         self._unanswered: dict[str | None, str] = {}
         self._task = ""
+
+    def render(self, messages: Sequence[Message]) -> list[Message]:
+        if messages[: len(self._source)] != self._source:
+            self._source, self._turns, self._task = (), [], ""
+        for message in messages[len(self._source) :]:
+            self._add(message)
+        self._source = messages
+        return self._turns
 
     def _add(self, message: Message) -> None:
         if message.role == "assistant":

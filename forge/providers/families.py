@@ -8,7 +8,8 @@ from attrs import frozen
 from forge.messages import ModelInfo
 from forge.protocol.style import Style
 
-_SIZE_IN_NAME = re.compile(r"(?<![a-z\d.])(\d+(?:\.\d+)?)([bm])(?![a-z\d])")
+# Neither the A3B of 30B-A3B nor the window of "-1M" is a size.
+_SIZE_IN_NAME = re.compile(r"(?<![a-z\d.])e?(?:(\d+(?:\.\d+)?)b|(\d{2,})m)(?![a-z\d])")
 _SMALLEST_WINDOW_TO_COACH = 2048
 
 
@@ -44,16 +45,17 @@ def style_for(
     return Style(form=protocol, constraint=constraint, thought=thought, coach=coach)
 
 
+def size_of(info: ModelInfo) -> float | None:
+    """The parameters that the server reports, or else the size in a name such as qwen3:4b."""
+    if info.parameter_count:
+        return info.parameter_count
+    size = _SIZE_IN_NAME.search(info.name.lower())
+    return float(size[1] or size[2]) * (1e9 if size[1] else 1e6) if size else None
+
+
 def _family_of(info: ModelInfo) -> Family:
-    name = info.name.lower()
-    size = info.parameter_count or _size_in(name)
+    name, size = info.name.lower(), size_of(info)
     for family in FAMILIES:
         if size < family.below if size else any(part in name for part in family.names):
             return family
     return Family()
-
-
-def _size_in(name: str) -> float:
-    """The largest size named, as "30b-a3b" is no small model. 0 if there is none."""
-    sizes = _SIZE_IN_NAME.findall(re.sub(r"-\dm\b", "", name))  # "-1m" is a window.
-    return max((float(n) * (1e9 if unit == "b" else 1e6) for n, unit in sizes), default=0)

@@ -7,6 +7,7 @@ import re
 from attrs import evolve, frozen
 
 from forge.messages import DEFAULT_WINDOW, ModelInfo
+from forge.providers.families import size_of
 
 
 @frozen(kw_only=True)
@@ -28,7 +29,7 @@ class Profile:
 
 
 _SMALL_WINDOW = 8192
-_SMALL_BILLIONS = 4.0
+_SMALL_MODEL = 4.5e9
 
 _CODING = """\
 You are a coding agent working in the user's project. Paths are relative to its root.
@@ -118,7 +119,8 @@ def vendor_profile(provider: str, model: str) -> Profile:
 def profile_for(info: ModelInfo) -> Profile:
     """The profile of a described model. A small window or a small model gets a short prompt."""
     profile = vendor_profile(info.provider, info.name)
-    if info.context_window <= _SMALL_WINDOW or (profile is _GENERAL and _is_small(info.name)):
+    is_small = profile is _GENERAL and 0 < (size_of(info) or 0) < _SMALL_MODEL
+    if is_small or info.context_window <= _SMALL_WINDOW:
         profile = evolve(
             _SMALL, reasoning=profile.reasoning, instruction_file=profile.instruction_file
         )
@@ -128,9 +130,3 @@ def profile_for(info: ModelInfo) -> Profile:
         max_output_tokens=info.max_output_tokens,
         native_tools=info.native_tools,
     )
-
-
-def _is_small(model: str) -> bool:
-    """By the size in a name such as qwen3:4b or SmolLM2-135M. The A3B of 30B-A3B is no size."""
-    size = re.search(r"(?<![a-z\d.])e?(\d+(?:\.\d+)?)([bm])(?![a-z\d])", model.lower())
-    return size is not None and (size[2] == "m" or float(size[1]) <= _SMALL_BILLIONS)

@@ -52,3 +52,10 @@ def test_a_fault_is_named_with_its_line(tmp_path, text, message):
     (tmp_path / "mcp.json").write_text(text, encoding="utf-8")
     with pytest.raises(ConfigError, match=message):
         read_servers(tmp_path / "mcp.json")
+
+
+def test_a_file_with_comments_as_vs_code_saves_it(tmp_path):
+    path = tmp_path / "mcp.json"
+    text = '{\n// Mine\n"servers": {"a": {"url": "http://127.0.0.1/mcp"},},\n}'
+    path.write_text(text, encoding="utf-8")
+    assert list(read_servers(path)) == ["a"]

@@ -1,17 +1,20 @@
 """`forge doctor`."""
 
 import asyncio
+from functools import partial
 from typing import Annotated
 
+import attrs
 from typer import Exit, Option
 
-from forge import Provider
+from forge import DefaultAgent
 from forge.cli import exits
-from forge.cli.config import config_path, load_config, save_model_settings
+from forge.cli.config import ModelSettings, config_path, load_config, save_model_settings
 from forge.cli.flags import with_flag_groups
 from forge.cli.models import ModelChoice, ModelFlags
 from forge.cli.terminal import show, show_table, tell
 from forge.evals.doctor import PROTOCOLS, Contestant, examine, try_protocol, winner
+from forge.evals.runner import MakeAgent
 from forge.evals.suites import load_suite
 from forge.evals.summary import HEADING
 
@@ -30,9 +33,9 @@ def command(
     choice = model.choose(load_config())
     healthy, best = asyncio.run(_consult(choice, tasks))
     if save and best:
-        given = {"base_url": model.base_url, "context_window": model.context_window}
-        stored = {key: value for key, value in given.items() if value is not None}
-        save_model_settings(choice.name, protocol=best.protocol, **stored)
+        given = {name: getattr(model, name) for name in attrs.fields_dict(ModelSettings)}
+        stored = {name: value for name, value in given.items() if value is not None}
+        save_model_settings(choice.name, **stored | {"protocol": best.protocol})
         show(f"Saved in {config_path()}.")
     elif save:
         show("Nothing was saved, as no protocol came out best.")
@@ -48,7 +51,8 @@ async def _consult(choice: ModelChoice, tasks: int) -> tuple[bool, Contestant | 
                 show(f"{'':20}{finding.fix}")
             if finding.status == "fail":
                 failed.append(finding.check)
-        best = await _contest(provider, tasks) if tasks and "connection" not in failed else None
+        make_agent = partial(DefaultAgent, provider, **choice.options())
+        best = await _contest(make_agent, tasks) if tasks and "connection" not in failed else None
     if failed:
         show(f"\nVerdict: not ready. Apply the fix for: {', '.join(failed)}.")
     elif best:
@@ -60,11 +64,11 @@ async def _consult(choice: ModelChoice, tasks: int) -> tuple[bool, Contestant | 
     return not failed and bool(best or not tasks), best
 
 
-async def _contest(provider: Provider, tasks: int) -> Contestant | None:
+async def _contest(make_agent: MakeAgent, tasks: int) -> Contestant | None:
     cases, contestants = load_suite("tasks", half="tune", limit=tasks), []
     for protocol in PROTOCOLS:
         tell(f"Trying {protocol} on {len(cases)} tasks...")
-        contestants.append(await try_protocol(provider, protocol, cases))
+        contestants.append(await try_protocol(make_agent, protocol, cases))
     show("")
     rows = [(one.protocol, *one.summary.row()) for one in contestants if one.summary]
     show_table(("protocol", *HEADING), rows)
