@@ -6,7 +6,7 @@ from attrs import frozen
 
 from forge.messages import LOOP_BREAKING, Message, Reason, ToolCall, ToolSpec
 from forge.prompts import examples, static
-from forge.prompts.schemas import format_tool, has_optional_arguments
+from forge.prompts.schemas import format_tool
 from forge.prompts.transcript import Transcript
 from forge.protocol.defusing import defuse
 from forge.protocol.render import render_reply
@@ -41,10 +41,7 @@ def text_opening(
         rules += "\n" + _listing(static.ALWAYS_THERE, always)
     shown = list(examples.worked_examples(thought=style.thought, answer_in_text=not finishes))
     turns = Transcript(style, _listing(static.TOOLS, examples.TOOLS) + "\n\n").render(shown)
-    lead = _listing(static.TOOLS, own)
-    if any(map(has_optional_arguments, own)):
-        lead += "\n" + static.OPTIONAL
-    return Opening([*_system(rules, *instructions), *turns], lead + "\n\n")
+    return Opening([*_system(rules, *instructions), *turns], _listing(static.TOOLS, own) + "\n\n")
 
 
 def _rules(style: Style, allow_text: bool, finishes: bool) -> str:

@@ -30,11 +30,6 @@ def format_tool(tool: ToolSpec) -> str:
     return "\n".join([head, *_remarks(schema, "")])
 
 
-def has_optional_arguments(tool: ToolSpec) -> bool:
-    schema = tool.parameters
-    return bool(set(schema.get("properties") or ()) - set(schema.get("required") or ()))
-
-
 def _members(schema: Mapping[str, Any]) -> str:
     required = schema.get("required", ())
     return ", ".join(

@@ -1,21 +1,28 @@
 """Calls that are valid, but that a small model most likely made by mistake.
 
-Such a reply is drawn again without its tool. Running it would cost more than the step, since a
-small model copies what it sees, its own mistakes included.
+Such a reply is drawn again under a narrower constraint. Running it would cost more than the step,
+since a small model copies what it sees, its own mistakes included.
 """
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice, takewhile
+from itertools import islice
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from forge.messages import LOOP_BREAKING, Message, Reason, ToolCall, ToolSpec
 
-_ID_NAME = re.compile(r"(\w*_)?(id|ID)|\w*[a-z](Id|ID)")
-_EMAIL_ADDRESS = re.compile(r"[^\s@]+@[^\s@]+\.[a-z]+")
+_ID_NAME = r"(\w*_)?(id|ID)|\w*[a-z](Id|ID)"
+_EMAIL_ADDRESS = r"[^\s@]+@[^\s@]+\.[a-z]+"
+# A letter outside ASCII counts too, as it may spell a number in a language that this does not know.
+_QUANTITY = (
+    r"(?i)\b\d|[^\W\x00-\x7f]|\b(zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven"
+    r"|twelve|\w+teen|(twen|thir|for|fif|six|seven|eigh|nine)ty|hundred|thousand|\w+illion|dozen"
+    r"|half|once|twice|single|double|couple|pair|few|first|second|third|last|minute|hour|day|night"
+    r"|week|month|year|decade)s?\b"
+)
 
 
 @frozen
@@ -23,7 +30,7 @@ class Doubt:
     """`instead` are the tools to choose from in the next draw."""
 
     reason: str
-    instead: tuple[ToolSpec, ...]
+    instead: Sequence[ToolSpec]
 
 
 def doubt_about(
@@ -33,44 +40,72 @@ def doubt_about(
     if spec is None or call.name in LOOP_BREAKING:
         return None
     others = [tool for tool in tools if tool is not spec]
-    if name := next(_made_up(call, spec, messages), None):
-        reason = f"The model made up the {name} for {call.name}."
-        # Any tool that needs the same value would get the same guess, and the task is not done.
-        others = [
-            t for t in others if name not in _required(t) and t.name != Reason.TASK_COMPLETION
-        ]
-    elif _is_repeat(call, messages):
-        reason = f"The model repeated its call to {call.name}."
-    else:
-        return None
     if any(tool.read_only for tool in tools):  # A model that is pushed aside may pick anything.
         others = [tool for tool in others if tool.read_only or tool.name in LOOP_BREAKING]
-    return Doubt(reason, tuple(others)) if others else None
+    if name := next(_made_up_ids(call, spec, messages), None):
+        # Any tool that needs the same value would get the same guess, and the task is not done.
+        able = [t for t in others if name not in _required(t) and t.name != Reason.TASK_COMPLETION]
+        doubt = Doubt(f"The model made up the {name} for {call.name}.", able)
+    elif _is_repeat(call, messages):
+        # Given the chance, a small model that is stuck puts the user's question back to them.
+        onward = [tool for tool in others if tool.name != Reason.ASK_QUESTION]
+        doubt = Doubt(f"The model repeated its call to {call.name}.", onward)
+    elif names := _made_up_numbers(call, spec, messages):
+        reason = f"The model made up the {' and '.join(names)} for {call.name}."
+        doubt = Doubt(reason, [_with_only(spec, call.arguments.keys() - names)])
+    else:
+        return None
+    return doubt if doubt.instead else None
 
 
 def _required(spec: ToolSpec) -> Sequence[str]:
     return spec.parameters.get("required") or ()
 
 
-def _made_up(call: ToolCall, spec: ToolSpec, messages: Sequence[Message]) -> Iterator[str]:
+def _with_only(spec: ToolSpec, names: set[str]) -> ToolSpec:
+    kept = {k: v for k, v in (spec.parameters.get("properties") or {}).items() if k in names}
+    closed = {"properties": kept, "additionalProperties": False}
+    return evolve(spec, parameters={**spec.parameters, **closed})
+
+
+def _made_up_ids(call: ToolCall, spec: ToolSpec, messages: Sequence[Message]) -> Iterator[str]:
     """Required ids and addresses that nobody gave the model."""
     for name in _required(spec):
         value = call.arguments.get(name)
-        if isinstance(value, str) and (_ID_NAME.fullmatch(name) or _EMAIL_ADDRESS.fullmatch(value)):
+        if not isinstance(value, str):
+            continue
+        if re.fullmatch(_ID_NAME, name) or re.fullmatch(_EMAIL_ADDRESS, value[:320]):
             sources = [str(spec), *(m.content for m in messages if m.role != "assistant")]
             if not any(value.casefold() in source.casefold() for source in sources):
                 yield name
 
 
+def _made_up_numbers(call: ToolCall, spec: ToolSpec, messages: Sequence[Message]) -> list[str]:
+    """Optional numbers, in a task in which neither the user nor a tool has named any quantity."""
+    given = {name for name, value in call.arguments.items() if type(value) in (int, float)}
+    names = sorted(given.difference(_required(spec)))
+    sources = (m.content for m in _this_task(messages) if m.role != "assistant" and not m.is_note)
+    return [] if not names or any(re.search(_QUANTITY, text) for text in sources) else names
+
+
 def _is_repeat(call: ToolCall, messages: Sequence[Message]) -> bool:
     """Whether this very call has just succeeded, or has just failed twice."""
-    task = takewhile(lambda m: m.role != "user" or m.is_note, reversed(messages))
-    latest = list(islice((m for m in task if m.role != "user"), 4))
+    latest = list(islice((m for m in _this_task(messages) if not m.is_note), 4))
     failures = 0
     for result, reply in zip(latest[::2], latest[1::2], strict=False):
-        if [(c.name, c.arguments) for c in reply.calls] != [(call.name, call.arguments)]:
+        made = [(each.name, each.arguments) for each in reply.calls]
+        if result.role != "tool" or made != [(call.name, call.arguments)]:
             break
         if not result.is_error:
             return True
         failures += 1
     return failures > 1
+
+
+def _this_task(messages: Sequence[Message]) -> Iterator[Message]:
+    """From the newest message back to the request that set the task."""
+    for message in reversed(messages):
+        if message.role != "system":
+            yield message
+        if message.role == "user" and not (message.is_note or message.is_steering):
+            return

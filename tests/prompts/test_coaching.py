@@ -141,3 +141,24 @@ async def test_a_call_that_the_server_parsed_itself_is_not_lost():
             yield Chunk(calls=(ToolCall("task_completion", {"result": "kept"}),))
 
     assert (await DefaultAgent(Parsing()).run("Go")).text == "kept"
+
+
+@pytest.mark.parametrize(
+    ("task", "draws"),
+    [
+        ("List the parcels in utf8.", 2),
+        ("List 3 parcels.", 1),
+        ("List the first parcel.", 1),
+        ("List a dozen parcels.", 1),
+        ("Zeig fünf Pakete.", 1),
+    ],
+)
+async def test_an_optional_number_needs_a_quantity_in_the_task(task, draws):
+    def parcels(depot: str, limit: int = 50, skip: int = 0) -> str:
+        return f"At most {limit}."
+
+    replies = [call("parcels", depot="a", limit=1), call("parcels", depot="a")]
+    agent, requests = coached(*replies[:draws], done(), tools=[parcels])
+    await agent.run(task)
+    assert results_of(agent)[0].content == ("At most 1." if draws == 1 else "At most 50.")
+    assert ('"skip"' in json.dumps(requests[1].constraint)) is (draws == 1)
