@@ -25,7 +25,9 @@ async def play(names, prompt, replies):
     return ["\n".join(m.content for m in request.messages) for request in provider.requests]
 
 
-@pytest.mark.parametrize("path", sorted([*EXAMPLES.glob("*.md"), *SHIPPED.glob("*.md")]), ids=str)
+@pytest.mark.parametrize(
+    "path", sorted([*EXAMPLES.glob("*.md"), *SHIPPED.glob("*.md")]), ids=lambda p: p.name
+)
 def test_it_is_sound_and_named_for_its_file(path):
     check_names(file := read_agent(path), ())
     assert file.name == path.stem

@@ -149,7 +149,6 @@ def test_gbnf_has_no_escape_that_engines_read_differently(style):
         ToolCall("draw", {"size": 1, "colour": "blue"}),
         ToolCall("draw", {"size": 1, "points": [{"label": "no x"}]}),
     ],
-    ids=str,
 )
 def test_a_wrong_call_is_refused(style, call):
     assert not engine(style).admits(render_reply("", [call], style))
