@@ -41,7 +41,7 @@ def test_an_empty_file_has_no_servers(tmp_path, text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("{\n,}", ":2: not valid JSON"),
+        ("{\n]}", ":2: not valid JSON"),
         ('{"git": {}}', 'no "mcpServers"'),
         ('{"mcpServers": {\n"a": {}}}', ":2: MCP server 'a' needs either"),
         ('{"mcpServers": {"a": {"command": "x",\n"args": "y"}}}', ":2: args must be a list"),
