@@ -1,8 +1,11 @@
 import io
 import sys
+from pathlib import Path
+
+import pytest
 
 from forge.cli import chat
-from tests.cli.running import said
+from tests.cli.running import on_a_terminal, said
 from tests.model_server import Fault
 from tests.scripting import call, done, results_of, scripted
 
@@ -70,3 +73,12 @@ def test_a_resumed_chat_shows_its_earlier_turns(forge, model):
 def test_bytes_that_are_not_text_do_not_end_the_chat(forge, model):
     model(done("fine"))
     assert forge("chat", stdin=b"caf\xe9\n").out == "fine\n"
+
+
+@pytest.mark.slow
+def test_a_terminal_without_the_chat_extra_is_told_how_to_get_the_screen(model, monkeypatch):
+    model()
+    Path("sitecustomize.py").write_text("import sys\nsys.modules['textual'] = None", "utf-8")
+    monkeypatch.setenv("PYTHONPATH", str(Path.cwd()))
+    with on_a_terminal("chat") as terminal:
+        assert 'pip install "textual' in terminal.expect("> ")

@@ -25,6 +25,7 @@ from forge.cli.team import read_team, split_agents
 from forge.cli.terminal import someone_is_there, tell
 from forge.cli.turns import run_to_the_end
 from forge.errors import ConfigError
+from forge.extras import how_to_install
 
 
 @with_flag_groups
@@ -81,4 +82,9 @@ async def opened(
 
 def _has_a_screen() -> bool:
     capable = sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
-    return capable and someone_is_there() and find_spec("textual") is not None
+    if not (capable and someone_is_there()):
+        return False
+    if find_spec("textual") is None:
+        tell(f"The full screen needs Forge's 'chat' extra. {how_to_install('chat')}")
+        return False
+    return True
