@@ -43,6 +43,7 @@ class _Turn:
     conversation_id: str
     model: dict[str, str] = field(factory=dict)
     asked_at: float | None = None
+    just_replied: bool = False
     answer: str = ""
     inputs: list[str] = field(factory=list)
     calls: dict[str, _Call] = field(factory=dict)
@@ -90,7 +91,8 @@ class Tracing:
             case events.UsageEvent():
                 self._record_reply(turn, event)
             case events.RetryEvent():
-                self._record_failure(turn, event, "retried", event.message)
+                if not turn.just_replied:  # A second draw follows a call that has its span.
+                    self._record_failure(turn, event, "retried", event.message)
                 turn.asked_at = event.timestamp + event.delay
             case events.ToolCallStart():
                 self._start_call(turn, event)
@@ -107,6 +109,7 @@ class Tracing:
                 turn.span.add_event(f"forge.{event.type}", details, _nanos(event.timestamp))
             case events.TurnEnd():
                 self._end_turn(turn, event)
+        turn.just_replied = isinstance(event, events.UsageEvent)
 
     def _start_turn(self, event: events.TurnStart) -> None:
         name, parent = event.agent or self._agent_name, trace.get_current_span()

@@ -11,7 +11,7 @@ from opentelemetry.trace import SpanKind, StatusCode
 
 from forge import ConfigError, DefaultAgent, Environment, ProviderError, ToolContext, tool
 from forge.otel import Tracing
-from forge.providers import FunctionProvider, Retry
+from forge.providers import FunctionProvider, Retry, ScriptedProvider
 from tests.scripting import call, done, scripted
 
 
@@ -180,3 +180,17 @@ async def test_cancelling_ends_every_span(spans):
 def test_a_tracer_is_no_provider():
     with pytest.raises(ConfigError, match="not a TracerProvider"):
         Tracing(TracerProvider().get_tracer("mine"))
+
+
+async def test_a_second_draw_adds_no_failed_call(spans):
+    class Constrained(ScriptedProvider):
+        async def describe(self):
+            return evolve(await super().describe(), constraint="gbnf")
+
+    provider = Constrained([call("shout", text="hi"), call("shout", text="hi"), done()])
+    events = []
+    environment = Environment([shout], on_event=[Tracing(spans.provider), events.append])
+    await DefaultAgent(provider, environment=environment, coach=True).run("go")
+
+    assert [event.type for event in events].count("retry") == 1
+    assert [chat.attributes.get("error.type") for chat in spans.named("chat")] == [None] * 3
