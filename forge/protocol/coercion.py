@@ -33,14 +33,6 @@ _TYPES = {
 }
 
 
-def coerce(arguments: dict[str, Any], schema: Schema) -> dict[str, Any]:
-    """Arguments in the schema's types, and safe to encode as JSON. Never raises."""
-    try:
-        return Coercion(DEFAULT_LIMITS.max_depth).arguments(arguments, schema)
-    except TooDeep:
-        return arguments
-
-
 def encodable(text: str) -> str:
     """The text with surrogate pairs joined, and lone halves replaced."""
     if text.isascii() or not _SURROGATE.search(text):
