@@ -37,7 +37,7 @@ class AgentFlags:
     ] = None
     max_iterations: Annotated[
         int | None,
-        Option(min=1, metavar="N", help="Model calls for one task. Default: the agent's, or 200."),
+        Option(min=1, metavar="N", help="Replies for one task. Default: the agent's, or 200."),
     ] = None
     budgets: BudgetFlags = Factory(BudgetFlags)
 
