@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from forge.messages import Message
-
-SUMMARY_HEADING = "Summary of the conversation so far:"
+from forge.prompts.notes import SUMMARY_HEADING
 
 Exchange = list[int]
 

@@ -3,6 +3,7 @@
 USE_A_TOOL = "Reply with a tool call. If the task is done, call task_completion with the answer."
 FINISH_LATER = "Not accepted yet. Read the results of your other calls first, then finish."
 DELIVERED = "Delivered to the user."
+SUMMARY_HEADING = "Summary of the conversation so far:"
 EARLIER_LEFT_OUT = "(Earlier messages are left out.)"
 NOT_RUN = "Not run: the turn ended before this call started."
 INTERRUPTED = "Interrupted before it finished: outcome unknown. Check before you repeat it."

@@ -13,8 +13,11 @@ from itertools import islice
 from attrs import evolve, frozen
 
 from forge.messages import LOOP_BREAKING, Message, Reason, ToolCall, ToolSpec
+from forge.prompts.notes import SUMMARY_HEADING
+from forge.protocol.validation import inline_references
 
 _ID_NAME = r"(\w*_)?(id|ID)|\w*[a-z](Id|ID)"
+_COMBINING = {"allOf", "anyOf", "oneOf", "if", "dependentRequired", "dependencies"}
 _EMAIL_ADDRESS = r"[^\s@]+@[^\s@]+\.[a-z]+"
 # A letter outside ASCII counts too, as it may spell a number in a language that this does not know.
 _QUANTITY = (
@@ -34,14 +37,14 @@ class Doubt:
 
 
 def doubt_about(
-    call: ToolCall, messages: Sequence[Message], tools: Sequence[ToolSpec]
+    call: ToolCall, messages: Sequence[Message], tools: Sequence[ToolSpec], *, allow_text: bool
 ) -> Doubt | None:
     spec = next((tool for tool in tools if tool.name == call.name), None)
     if spec is None or call.name in LOOP_BREAKING:
         return None
     others = [tool for tool in tools if tool is not spec]
     if any(tool.read_only for tool in tools):  # A model that is pushed aside may pick anything.
-        others = [tool for tool in others if tool.read_only or tool.name in LOOP_BREAKING]
+        others = list(filter(_is_harmless, others))
     if name := next(_made_up_ids(call, spec, messages), None):
         # Any tool that needs the same value would get the same guess, and the task is not done.
         able = [t for t in others if name not in _required(t) and t.name != Reason.TASK_COMPLETION]
@@ -52,20 +55,26 @@ def doubt_about(
         doubt = Doubt(f"The model repeated its call to {call.name}.", onward)
     elif names := _made_up_numbers(call, spec, messages):
         reason = f"The model made up the {' and '.join(names)} for {call.name}."
-        doubt = Doubt(reason, [_with_only(spec, call.arguments.keys() - names)])
+        return Doubt(reason, [_with_only(spec, call.arguments.keys() - names)])
     else:
         return None
-    return doubt if doubt.instead else None
+    # With no way to decline, the model would be forced into an action that it did not choose.
+    may_decline = allow_text or any(map(_is_harmless, doubt.instead))
+    return doubt if doubt.instead and may_decline else None
+
+
+def _is_harmless(tool: ToolSpec) -> bool:
+    return tool.read_only or tool.name in LOOP_BREAKING
 
 
 def _required(spec: ToolSpec) -> Sequence[str]:
-    return spec.parameters.get("required") or ()
+    return inline_references(spec.parameters).get("required") or ()
 
 
 def _with_only(spec: ToolSpec, names: set[str]) -> ToolSpec:
-    kept = {k: v for k, v in (spec.parameters.get("properties") or {}).items() if k in names}
-    closed = {"properties": kept, "additionalProperties": False}
-    return evolve(spec, parameters={**spec.parameters, **closed})
+    schema = inline_references(spec.parameters)
+    kept = {k: v for k, v in schema.get("properties", {}).items() if k in names}
+    return evolve(spec, parameters={**schema, "properties": kept, "additionalProperties": False})
 
 
 def _made_up_ids(call: ToolCall, spec: ToolSpec, messages: Sequence[Message]) -> Iterator[str]:
@@ -82,10 +91,21 @@ def _made_up_ids(call: ToolCall, spec: ToolSpec, messages: Sequence[Message]) ->
 
 def _made_up_numbers(call: ToolCall, spec: ToolSpec, messages: Sequence[Message]) -> list[str]:
     """Optional numbers, in a task in which neither the user nor a tool has named any quantity."""
+    schema = inline_references(spec.parameters)
+    # Only a plain list of arguments says which of them are optional.
+    if _COMBINING & schema.keys() or call.arguments.keys() - schema.get("properties", {}).keys():
+        return []
     given = {name for name, value in call.arguments.items() if type(value) in (int, float)}
     names = sorted(given.difference(_required(spec)))
-    sources = (m.content for m in _this_task(messages) if m.role != "assistant" and not m.is_note)
+    sources = (m.content for m in _this_task(messages) if _may_name_quantities(m))
     return [] if not names or any(re.search(_QUANTITY, text) for text in sources) else names
+
+
+def _may_name_quantities(message: Message) -> bool:
+    """Forge's notes have numbers of their own, but a summary stands for the results it replaced."""
+    if message.is_note:
+        return message.content.startswith(SUMMARY_HEADING)
+    return message.role != "assistant"
 
 
 def _is_repeat(call: ToolCall, messages: Sequence[Message]) -> bool:

@@ -73,9 +73,11 @@ class TextProtocol:
         offer = self._offer
         if not (offer.style.coach and sent.constraint and len(reply.calls) == 1):
             return None
-        if (doubt := doubt_about(reply.calls[0], request.messages, offer.tools)) is None:
+        call, allow_text = reply.calls[0], offer.allow_text
+        doubt = doubt_about(call, request.messages, offer.tools, allow_text=allow_text)
+        if doubt is None:
             return None
-        narrower = compile_constraint(doubt.instead, offer.style, allow_text=offer.allow_text)
+        narrower = compile_constraint(doubt.instead, offer.style, allow_text=allow_text)
         return doubt.reason, evolve(sent, constraint=narrower)
 
     def reader(self, request: Request) -> TextReader:

@@ -15,6 +15,7 @@ class Guessing:
         return ModelInfo(parameter_count=10**9, constraint="gbnf")
 
     async def stream(self, request):
+        self.prompt = request.messages
         yield Chunk(self.replies.pop(0), usage=Usage(input_tokens=10))
 
 
@@ -27,3 +28,21 @@ def test_a_client_sees_the_last_draw_and_the_cost_of_all(coach, name, tokens):
     calls = [c for chunk in chunks for one in chunk.choices for c in one.delta.tool_calls or ()]
     assert [c.function.name for c in calls if c.function.name] == [name]
     assert chunks[-1].usage.prompt_tokens == tokens
+
+
+@pytest.mark.parametrize(
+    "choice", ["required", {"type": "function", "function": {"name": "refund"}}]
+)
+def test_a_model_that_must_call_is_not_forced_into_another_action(choice):
+    with client_of(Guessing()) as client:
+        create = client.chat.completions.create
+        reply = create(model="m", messages=HELLO, tools=TOOLS, tool_choice=choice)
+    assert reply.choices[0].message.tool_calls[0].function.name == "refund"
+
+
+def test_the_tools_are_listed_though_only_the_system_spoke():
+    with client_of(model := Guessing()) as client:
+        messages = [{"role": "system", "content": "Refund order 123."}]
+        client.chat.completions.create(model="m", messages=messages, tools=TOOLS)
+    assert model.prompt[-1].role == "user"
+    assert "refund(" in model.prompt[-1].content
