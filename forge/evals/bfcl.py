@@ -74,7 +74,7 @@ def load_bfcl(folder: Path, category: str) -> list[BfclCase]:
         if category != "irrelevance":
             rows = read_objects(data / "possible_answer" / file_name)
             answers = {row["id"]: row["ground_truth"] for _, row in rows}
-        return [
+        cases = [
             BfclCase(
                 row["id"],
                 category,
@@ -92,6 +92,9 @@ def load_bfcl(folder: Path, category: str) -> list[BfclCase]:
         raise ConfigError(
             f"{data / file_name} is not in BFCL v4's format ({error!r}). Unzip the wheel again."
         ) from None
+    if not cases:
+        raise ConfigError(f"{data / file_name} is empty. Unzip the wheel again.")
+    return cases
 
 
 def _tool_name(name: str) -> str:

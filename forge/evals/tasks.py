@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from attrs import frozen
+from attrs import field, frozen
 
 from forge import ConfigError, Environment, FunctionTool, ToolCall, ToolError
 from forge.evals.case import Trial
@@ -17,6 +17,8 @@ from forge.evals.jsonl import read_objects
 from forge.protocol.validation import mistakes, validator_for
 
 BUILT_IN = Path(__file__).with_name("tasks.jsonl")
+# Thai, Japanese, Chinese and Korean put no space round a word, or none before its ending.
+_IN_WORD = r"[^\W\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]"
 
 Row = Mapping[str, Any]
 
@@ -35,6 +37,7 @@ def _list(items: Row) -> Row:
 
 
 _TEXT, _MAPPING = {"type": "string"}, {"type": "object"}
+_WORDS = {"type": "string", "pattern": r"\S"}
 _COUNT = {"type": "integer", "minimum": 1}
 _TOOL = _object(
     "name",
@@ -48,9 +51,9 @@ _TOOL = _object(
 _LINE = _object(
     id={"type": ["string", "integer"]},
     kind=_TEXT,
-    prompt={"type": "string", "pattern": r"\S"},
+    prompt=_WORDS,
     tools=_list(_TOOL),
-    answer=_list({"anyOf": [_TEXT, _list(_TEXT)]}),
+    answer=_list({"anyOf": [_WORDS, {**_list(_WORDS), "minItems": 1}]}),
     calls=_list(_object("name", name=_TEXT, arguments=_MAPPING)),
     max_iterations=_COUNT,
 )
@@ -64,7 +67,7 @@ class Task:
     kind: str = "task"
     answer: Sequence[str | Sequence[str]] = ()
     calls: Sequence[Row] = ()
-    max_iterations: int = 6
+    max_iterations: int = field(default=6, converter=int)  # To JSON Schema, 6.0 is an integer.
 
     def start(self) -> Trial:
         world = _World()
@@ -129,7 +132,7 @@ def _has(arguments: Row, wanted: Row) -> bool:
 
 def _says(answer: str, phrase: str) -> bool:
     """As whole words and whole numbers: "14" is not found in "140" or "3.14"."""
-    pattern = rf"(?<!\w)(?<!\d\.){re.escape(phrase)}(?!\w|\.\d*[1-9])"
+    pattern = rf"(?<!{_IN_WORD})(?<!\d\.){re.escape(phrase)}(?!{_IN_WORD}|\.\d*[1-9])"
     return re.search(pattern, answer, re.IGNORECASE) is not None
 
 
@@ -140,9 +143,10 @@ def load_tasks(path: Path = BUILT_IN) -> list[Task]:
     for line, row in read_objects(path):
         try:
             if found := mistakes(validator_for(_LINE), row):
-                raise ConfigError(" ".join(found).replace("argument", "field"))
+                raise ConfigError(" ".join(found).replace(" argument: ", " field: "))
             if list(row) == ["tools"]:
                 shared = row["tools"]
+                _check_tools(shared)
                 continue
             task = _task({"tools": shared, **row, "id": str(row.get("id", f"line-{line}"))})
             if tasks.setdefault(task.id, task) is not task:
@@ -164,5 +168,15 @@ def _task(row: Row) -> Task:
     for call in task.calls:
         if call["name"] not in names:
             raise ConfigError(f'"calls" names {call["name"]!r}, which is not one of the tools.')
-    Environment(task.start().tools)  # A bad tool fails now, not an hour into the run.
+    if task.kind == "all":
+        raise ConfigError('The kind "all" is the report\'s total. Choose another.')
+    _check_tools(task.tools)
     return task
+
+
+def _check_tools(tools: Sequence[Row]) -> None:
+    """A bad tool fails now, not an hour into the run."""
+    names = Counter(tool["name"] for tool in tools)
+    if twice := [name for name, count in names.items() if count > 1]:
+        raise ConfigError(f"Two tools are named {twice[0]!r}. Rename one.")
+    Environment(Task("", "", tools).start().tools)

@@ -1,9 +1,11 @@
 import json
+import signal
+import subprocess
 
 import pytest
 
 from forge.cli.config import load_config
-from tests.cli.running import said
+from tests.cli.running import COMMAND, said, wait_until
 from tests.model_server import Answer, Fault
 from tests.scripting import call, done
 
@@ -95,3 +97,29 @@ def test_doctor_stops_at_a_failed_connection(forge, model):
     assert (ran.code, len(server.requests)) == (1, 1)
     assert "Apply the fix for: connection" in ran.out
     assert load_config().models["compat:m"].protocol is None
+
+
+def test_doctor_does_not_blame_the_model_for_a_server_that_fails(forge, model):
+    healthy = doctored(window_is_enforced=True)
+    model().replies = lambda request: (
+        Fault("status", status=400) if "kettle" in said(request) else healthy(request)
+    )
+    ran = forge("doctor", "--tasks", 1)
+    assert ran.code == 1
+    assert "The server failed under every protocol" in ran.out
+
+
+def test_an_empty_bfcl_file_is_named(forge, project):
+    (project / "BFCL_v4_irrelevance.json").touch()
+    assert forge("eval", "bfcl:irrelevance", "--bfcl-dir", ".").failed_with(2, "is empty")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("command", [("doctor", "--save"), ("eval",)])
+def test_ctrl_c_leaves_quietly(model, command):
+    server = model(Fault("stall"))
+    with subprocess.Popen([*COMMAND, *command], stderr=subprocess.PIPE) as process:
+        wait_until(lambda: server.requests)
+        process.send_signal(signal.SIGINT)
+        assert b"Traceback" not in process.communicate()[1]
+    assert process.returncode == 130

@@ -7,7 +7,7 @@ from forge import ConfigError, DefaultAgent
 from forge.evals.case import select
 from forge.evals.runner import run_case
 from forge.evals.summary import wilson_interval
-from forge.evals.tasks import load_tasks
+from forge.evals.tasks import Task, load_tasks
 from forge.providers import ScriptedProvider
 from tests.scripting import call, done
 
@@ -83,11 +83,17 @@ def test_the_interval_is_wilsons():
     ("rows", "words"),
     [
         ([], "has no tasks"),
-        ([[1]], "line 1: write one whole JSON object"),
+        ([[1]], "line 1: not an object"),
         ([{"prompt": "Hi"}], "Nothing would be checked"),
         ([{"answer": ["a"]}], 'no "prompt"'),
         ([{"prompt": "Hi", "answers": ["a"]}], "answer"),
         ([{"prompt": "Hi", "calls": [{"name": "x"}]}], "not one of the tools"),
+        ([{"prompt": "Hi", "answer": [[]]}], "line 1: answer.0"),
+        ([{"prompt": "Hi", "answer": [" "]}], "line 1: answer.0"),
+        ([{"prompt": "Hi", "calls": [{"name": "x", "args": {}}]}], "Did you mean arguments"),
+        ([{"prompt": "Hi", "calls": [], "kind": "all"}], "total"),
+        ([{"tools": [{"name": "x", "returns": []}] * 2}], "line 1: Two tools"),
+        ([{"tools": [{"name": "converse", "returns": []}]}], "line 1: 'converse' is built in"),
         ([{"id": 1, "prompt": "Hi", "answer": ["a"]}] * 2, "line 2: The id '1' is used twice"),
     ],
 )
@@ -103,3 +109,18 @@ def test_a_suite_reads_however_it_was_saved(tmp_path, encoding):
     path = tmp_path / "suite.jsonl"
     path.write_bytes('\r\n{"prompt": "Café?", "answer": ["é"]}\r\n\r\n'.encode(encoding))
     assert [task.prompt for task in load_tasks(path)] == ["Café?"]
+
+
+async def test_a_limit_written_with_a_point_runs(tmp_path):
+    path = tmp_path / "suite.jsonl"
+    path.write_text('{"prompt": "Hi", "calls": [], "max_iterations": 2.0}', encoding="utf-8")
+    make_agent = partial(DefaultAgent, ScriptedProvider([done()]))
+    assert (await run_case(load_tasks(path)[0], make_agent)).fault is None
+
+
+@pytest.mark.parametrize(
+    ("phrase", "answer", "solved"),
+    [("北京", "首都是北京市。", True), ("3", "价格是3元", True), ("3", "价格是13元", False)],
+)
+def test_an_answer_in_a_script_without_spaces(phrase, answer, solved):
+    assert (Task("", "", (), answer=[phrase]).start().judge(answer, []) is None) is solved

@@ -52,11 +52,14 @@ async def _consult(choice: ModelChoice, tasks: int) -> tuple[bool, Contestant | 
             if finding.status == "fail":
                 failed.append(finding.check)
         make_agent = partial(DefaultAgent, provider, **choice.options())
-        best = await _contest(make_agent, tasks) if tasks and "connection" not in failed else None
+        tried = await _contest(make_agent, tasks) if tasks and "connection" not in failed else []
+    best = winner(tried)
     if failed:
         show(f"\nVerdict: not ready. Apply the fix for: {', '.join(failed)}.")
     elif best:
         show(f"\nVerdict: ready. The best protocol is {best.protocol}.")
+    elif tried and all(one.error for one in tried):
+        show("\nVerdict: not ready. The server failed under every protocol, as shown above.")
     elif tasks:
         show("\nVerdict: the server works, but the model solved no task. Try a larger model.")
     else:
@@ -64,15 +67,15 @@ async def _consult(choice: ModelChoice, tasks: int) -> tuple[bool, Contestant | 
     return not failed and bool(best or not tasks), best
 
 
-async def _contest(make_agent: MakeAgent, tasks: int) -> Contestant | None:
+async def _contest(make_agent: MakeAgent, tasks: int) -> list[Contestant]:
     cases, contestants = load_suite("tasks", half="tune", limit=tasks), []
     for protocol in PROTOCOLS:
         tell(f"Trying {protocol} on {len(cases)} tasks...")
         contestants.append(await try_protocol(make_agent, protocol, cases))
     show("")
-    rows = [(one.protocol, *one.summary.row()) for one in contestants if one.summary]
-    show_table(("protocol", *HEADING), rows)
+    if rows := [(one.protocol, *one.summary.row()) for one in contestants if one.summary]:
+        show_table(("protocol", *HEADING), rows)
     for one in contestants:
         if one.error:
             show(f"{one.protocol}: {one.error}")
-    return winner(contestants)
+    return contestants
