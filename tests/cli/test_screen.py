@@ -7,6 +7,7 @@ import pytest
 from textual.events import Paste
 from textual.widgets import Markdown, Static
 
+from forge import events
 from forge.cli.assembly import AgentFlags
 from forge.cli.commands.chat import opened
 from forge.cli.conversations import HistoryFlags
@@ -192,3 +193,23 @@ async def test_leaving_in_mid_turn_frees_the_conversation(model):
     async with chatting(resume=True) as user:
         await user.send("More")
         await user.sees("resumed")
+
+
+@slow
+async def test_a_retry_takes_back_only_the_attempt_before_it(model):
+    def said_in_full(text):
+        return [events.TextStart(), events.TextDelta(text), events.TextEnd(text)]
+
+    model()
+    async with chatting() as user:
+        for event in (
+            *said_in_full("Stands."),
+            events.IterationStart(2),
+            events.ReasoningStart(),
+            events.ReasoningEnd("A guess will do."),
+            *said_in_full("Discarded."),
+            events.RetryEvent(1, 0.0, "Why."),
+            *said_in_full("Kept."),
+        ):
+            await user.app.query_one(Transcript).show(event)
+        assert user.transcript().splitlines() == ["Stands.", "Retrying: Why.", "Kept."]

@@ -10,6 +10,7 @@ from markdown_it import MarkdownIt
 from rich.text import Text
 from textual.containers import VerticalScroll
 from textual.content import Content
+from textual.widget import Widget
 from textual.widgets import Collapsible, Markdown, Static
 from textual.widgets.markdown import MarkdownStream
 
@@ -48,6 +49,7 @@ class Transcript(VerticalScroll, can_focus=False):
         self._reasoning = Fold("")
         self._writing: MarkdownStream | None = None
         self._said = ""
+        self._attempt: list[Widget] = []
 
     def on_mount(self) -> None:
         self.anchor()
@@ -57,6 +59,8 @@ class Transcript(VerticalScroll, can_focus=False):
         self.mount(Static(content, classes=kind))
 
     async def show(self, event: events.Event) -> None:
+        if event.agent is None:
+            await self._void_if_retried(event)
         match event:
             case events.ToolCallStart(call_id, name, arguments) if name not in LOOP_BREAKING:
                 self._start_call(call_id, name, arguments, event.agent)
@@ -81,6 +85,14 @@ class Transcript(VerticalScroll, can_focus=False):
             else:
                 await self._say(item.content)
 
+    async def _void_if_retried(self, event: events.Event) -> None:
+        """A retry takes back the words of the attempt before it, but not of a reply that stood."""
+        if isinstance(event, events.RetryEvent):
+            await self.remove_children([w for w in self._attempt if w.is_attached])
+            self._attempt, self._said = [], ""
+        elif isinstance(event, events.IterationStart | events.ToolCallStart | events.TurnEnd):
+            self._attempt = []
+
     async def _show_words(self, event: events.Event) -> None:
         match event:
             case events.IterationStart():
@@ -88,6 +100,7 @@ class Transcript(VerticalScroll, can_focus=False):
             case events.ReasoningStart():
                 self._reasoning = Fold("Reasoning", classes="reasoning")
                 await self.mount(self._reasoning)
+                self._attempt.append(self._reasoning)
             case events.ReasoningDelta(text):
                 self._reasoning.append(text)
             case events.ReasoningEnd(text):
@@ -96,6 +109,7 @@ class Transcript(VerticalScroll, can_focus=False):
                     await self._reasoning.remove()
             case events.TextStart():
                 await self.mount(markdown := _markdown(None))
+                self._attempt.append(markdown)
                 self._writing = Markdown.get_stream(markdown)
             case events.TextDelta(text) if self._writing:
                 await self._writing.write(printable(text))
