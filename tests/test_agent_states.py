@@ -117,6 +117,7 @@ class AgentMachine(RuleBasedStateMachine):
     @rule()
     def cancel(self):
         self.agent.cancel()
+        self.paused = False
         if self.place:
             self.end("cancelled")
 

@@ -10,7 +10,7 @@ from forge.protocol.style import Style
 
 # Neither the A3B of 30B-A3B nor the window of "-1M" is a size.
 _SIZE_IN_NAME = re.compile(r"(?<![a-z\d.])e?(?:(\d+(?:\.\d+)?)b|(\d{2,})m)(?![a-z\d])")
-_SMALLEST_WINDOW_TO_COACH = 2048
+_SMALLEST_WINDOW_TO_COACH = 4096
 
 
 @frozen(kw_only=True)
