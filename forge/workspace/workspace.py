@@ -224,7 +224,11 @@ class Workspace:
         with _explained("use", path):
             real = await self._host.real_path(path or ".")
         if (name := relative(real, root)) is None:
-            raise ToolError(f"{path} is outside the workspace. Use a path relative to {root}.")
+            # Shown the root, a small model goes on guessing absolute paths.
+            example = path.rpartition("/")[2] if path.startswith("/") else "."
+            raise ToolError(
+                f"{path} is outside the workspace. Use a relative path, such as {example or '.'!r}."
+            )
         return real, name
 
     async def _existing(self, path: str) -> Entry:

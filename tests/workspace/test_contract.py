@@ -228,3 +228,8 @@ async def test_an_agent_finds_a_bug_fixes_it_and_runs_the_tests(workspace, root)
     assert edited.content == "Edited src/maths.sh."
     assert passed.content.startswith("PASS\n[exit code 0")
     assert snapshot(root)["src/maths.sh"] == b"add() {\n\techo $(($1 + $2))\n}\n"
+
+
+async def test_a_guessed_absolute_path_is_answered_with_a_relative_one(workspace):
+    with pytest.raises(ToolError, match=r"relative path, such as 'a\.py'"):
+        await workspace.read("/nowhere/a.py")

@@ -77,7 +77,8 @@ class Status:
         parts.append(f"context {used:,}/{self.window:,}")
         if self.last and self.last.usage.input_tokens and self.last.seconds:
             usage = self.last.usage
-            parts.append(f"cache {usage.cached_tokens / usage.input_tokens:.0%}")
+            share = usage.cached_tokens / usage.input_tokens
+            parts.append(f"cache {share:.0%}" if share else "cache -")  # Ollama reports none.
             parts.append(f"{usage.output_tokens / self.last.seconds:.1f} tokens/s")
         return " · ".join([*parts, "working, Esc cancels" if self.busy else "/help"])
 
