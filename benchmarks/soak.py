@@ -22,12 +22,12 @@ from pathlib import Path
 from benchmarks.soak_checks import check_events, check_messages, complaints, holdings
 from benchmarks.soak_faults import FlakyModel, FlakyTools, pick
 from forge import DefaultAgent, Environment, ForgeError
+from forge._support.threads import in_thread
 from forge.environment import Limits
 from forge.events import Event
 from forge.memory import History
 from forge.providers import Retry, create_provider
 from forge.subagents import spawn_tool
-from forge.threads import in_thread
 from tests.model_server import ModelServer
 
 _AGENTS_AT_ONCE = 8

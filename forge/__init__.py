@@ -2,10 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from forge.exports import lazy
+from forge._support.exports import lazy
 
 if TYPE_CHECKING:
-    from forge.agent import DefaultAgent
+    from forge.agent.agent import DefaultAgent
+    from forge.agent.slot import State
     from forge.environment import Environment
     from forge.errors import (
         AgentStateError,
@@ -32,7 +33,6 @@ if TYPE_CHECKING:
         Usage,
     )
     from forge.providers.provider import Provider
-    from forge.slot import State
     from forge.tools.function import FunctionTool, tool
     from forge.tools.tool import Tool, ToolContext, ToolResult
 
@@ -79,7 +79,7 @@ __getattr__ = lazy(
     ConstraintError="errors",
     ContextOverflowError="errors",
     ConversationBusyError="errors",
-    DefaultAgent="agent",
+    DefaultAgent="agent.agent",
     Environment="environment",
     ForgeError="errors",
     FunctionTool="tools.function",
@@ -92,7 +92,7 @@ __getattr__ = lazy(
     Reason="messages",
     Request="messages",
     Result="messages",
-    State="slot",
+    State="agent.slot",
     Tool="tools.tool",
     ToolCall="messages",
     ToolContext="tools.tool",

@@ -12,8 +12,8 @@ from typing import Any
 from attrs import define, field
 
 from forge import events
+from forge._support.extras import require_extra
 from forge.errors import ConfigError
-from forge.extras import require_extra
 from forge.messages import Reason, Usage
 
 require_extra("otel", "opentelemetry")

@@ -1,7 +1,7 @@
 """Letting an agent hand parts of its work to copies of itself."""
 
-from forge.agent import DefaultAgent
-from forge.environment.subagent import Subagent
+from forge.agent.agent import DefaultAgent
+from forge.agent.subagent import Subagent
 from forge.errors import ConfigError
 from forge.tools.tool import Tool
 

@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from forge import Chunk, Message, ModelInfo, Usage
-from forge.tokens import message_tokens
+from forge._support.tokens import message_tokens
 
 
 def assert_whole(messages):

@@ -12,8 +12,8 @@ import pytest
 
 from forge import ModelInfo
 from forge.providers import FunctionProvider
-from forge.providers.local import LocalProvider
-from forge.providers.remote import RemoteProvider
+from forge.providers.http.remote import RemoteProvider
+from forge.providers.local.provider import LocalProvider
 from tests.scripting import done
 
 ROOT = Path(__file__).parent.parent

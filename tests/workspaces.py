@@ -5,7 +5,7 @@ import asyncio
 import psutil
 
 from forge import ToolContext
-from forge.protocol.validation import is_valid
+from forge.protocol.schema.validation import is_valid
 from forge.tools import coding_tools
 
 SAVED_AS = {

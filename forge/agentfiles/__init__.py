@@ -1,9 +1,9 @@
 """Agents that are defined in Markdown files."""
 
 from forge.agentfiles.agent import FileAgent, load_agent
-from forge.agentfiles.definition import AgentFile
-from forge.agentfiles.lookup import read_agent
-from forge.agentfiles.steps import StepEnd, StepError, StepStart
+from forge.agentfiles.file.definition import AgentFile
+from forge.agentfiles.file.lookup import read_agent
+from forge.agentfiles.run.steps import StepEnd, StepError, StepStart
 
 __all__ = [
     "AgentFile",

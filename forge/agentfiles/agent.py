@@ -7,31 +7,31 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from forge.agent import DefaultAgent
-from forge.agentfiles.body import Step
+from forge.agent.agent import DefaultAgent
+from forge.agent.controls import Controls
+from forge.agent.slot import State, TurnSlot
+from forge.agent.subagent import Subagent
+from forge.agent.turn import Turn
 from forge.agentfiles.checking import check_syntax
-from forge.agentfiles.definition import DEFAULT_MAX_TURNS, AgentFile
-from forge.agentfiles.equipment import Equipment, Host
-from forge.agentfiles.lookup import read_agent
-from forge.agentfiles.performance import Performance, needs_prompt
-from forge.agentfiles.record import Record
-from forge.agentfiles.steps import SharedTasks
-from forge.agentfiles.toolset import CATEGORIES, CODING, Toolset, require_distinct, spawn_name
-from forge.controls import Controls
+from forge.agentfiles.file.body import Step
+from forge.agentfiles.file.definition import DEFAULT_MAX_TURNS, AgentFile
+from forge.agentfiles.file.lookup import read_agent
+from forge.agentfiles.file.toolset import CATEGORIES, CODING, Toolset, require_distinct, spawn_name
+from forge.agentfiles.run.file_run import Performance, needs_prompt
+from forge.agentfiles.run.file_tools import Equipment, Host
+from forge.agentfiles.run.steps import SharedTasks
+from forge.agentfiles.run.stored_run import Record
 from forge.environment import Approval, Environment
-from forge.environment.subagent import Subagent
 from forge.errors import ConfigError, require_text
 from forge.events import Emit
 from forge.memory import Memory
 from forge.messages import Result
+from forge.model.model import Model
 from forge.providers import Provider, create_provider
-from forge.providers.model import Model
 from forge.providers.profiles import profile_for, vendor_profile
-from forge.slot import State, TurnSlot
 from forge.subagents import spawn_tool
 from forge.tools.function import as_tool
 from forge.tools.tool import Tool, ToolLike
-from forge.turn import Turn
 from forge.workspace import LocalWorkspace, Workspace
 
 if TYPE_CHECKING:

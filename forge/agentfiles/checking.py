@@ -8,14 +8,14 @@ from typing import Any
 
 from attrs import evolve
 
-from forge.agentfiles.body import Call, Step
-from forge.agentfiles.definition import AgentFile
-from forge.agentfiles.scope import ALL_COMPLETE, CONDITIONS, NAMES
-from forge.agentfiles.steps import STEP_NAMES
-from forge.agentfiles.templates import as_template, names_in
-from forge.agentfiles.toolset import CATEGORIES, Toolset, function_names
-from forge.agentfiles.values import Text
-from forge.userfiles import choices
+from forge._support.user_files import choices
+from forge.agentfiles.file.body import Call, Step
+from forge.agentfiles.file.definition import AgentFile
+from forge.agentfiles.file.templates import as_template, names_in
+from forge.agentfiles.file.toolset import CATEGORIES, Toolset, function_names
+from forge.agentfiles.file.values import Text
+from forge.agentfiles.run.scope import ALL_COMPLETE, CONDITIONS, NAMES
+from forge.agentfiles.run.steps import STEP_NAMES
 
 
 def check_syntax(file: AgentFile) -> None:

@@ -8,12 +8,12 @@ from collections.abc import AsyncIterator, Sequence
 
 from attrs import define, evolve, field, frozen
 
-from forge.agentfiles.body import Body, Step
+from forge._support.tokens import estimate_tokens
 from forge.agentfiles.checking import preamble_of, templates_of
-from forge.agentfiles.definition import DEFAULT_MAX_TURNS, AgentFile
-from forge.agentfiles.templates import names_in
+from forge.agentfiles.file.body import Body, Step
+from forge.agentfiles.file.definition import DEFAULT_MAX_TURNS, AgentFile
+from forge.agentfiles.file.templates import names_in
 from forge.messages import Chunk, ModelInfo, Request, ToolCall, Usage, to_plain
-from forge.tokens import estimate_tokens
 
 REPLY_TOKENS = 100
 """What an estimate takes a reply to be, and a tool's result too."""

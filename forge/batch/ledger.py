@@ -10,11 +10,11 @@ from pathlib import Path
 
 from attrs import Factory, evolve, frozen
 
+from forge._support.user_files import write_atomically
 from forge.batch.results import GO_ON, Record, append_records, digest, read_records
 from forge.batch.tasks import WORKBOOKS, Task, read_rows
 from forge.errors import ConfigError, ForgeError
 from forge.messages import Result, Usage, new_id
-from forge.userfiles import write_atomically
 
 # Only `batch` is stored. The exclusive lock keeps a second run out, and ends with the process.
 _SCHEMA = """

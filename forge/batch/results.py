@@ -10,10 +10,10 @@ from typing import Any
 
 from attrs import frozen
 
+from forge._support.user_files import open_lines
 from forge.batch.tasks import Task
 from forge.errors import ConfigError, ForgeError
 from forge.messages import Reason, Result, to_plain
-from forge.userfiles import open_lines
 
 FORMAT = 1
 GO_ON = "Mend that, and run again to go on."

@@ -7,7 +7,7 @@ from typing import Any, cast
 
 from forge.batch.tasks import Task
 from forge.memory import ConversationInfo, History, HistoryStore
-from forge.memory.store import taken_over
+from forge.memory.history.store import taken_over
 
 
 def take_up(task: Task, history: History | None) -> tuple[History | None, str | None]:

@@ -12,8 +12,8 @@ from typing import Any
 
 from attrs import frozen
 
+from forge._support.user_files import open_lines
 from forge.errors import ConfigError
-from forge.userfiles import open_lines
 
 WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
 

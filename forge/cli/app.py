@@ -12,8 +12,8 @@ from typer.core import TyperGroup
 
 import forge
 from forge.cli.commands import COMMANDS
+from forge.cli.display.terminal import complain, tolerate_any_text
 from forge.cli.exits import Exit
-from forge.cli.terminal import complain, tolerate_any_text
 from forge.errors import ConfigError, ForgeError
 
 
@@ -23,7 +23,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         _run(arguments)
     except SystemExit as leaving:
         # The embedded engine can take minutes over a prompt that nobody wants any more.
-        local = sys.modules.get("forge.providers.local")
+        local = sys.modules.get("forge.providers.local.provider")
         if local and local.engine_is_busy() and isinstance(leaving.code, int):
             with contextlib.suppress(OSError):
                 sys.stdout.flush()

@@ -14,12 +14,12 @@ from typing import Literal
 
 from attrs import field, frozen
 
+from forge._support.logs import log
+from forge._support.threads import call_off_loop
 from forge.environment import commands
 from forge.errors import ConfigError, ToolError
 from forge.events import Emit, WarningEvent
-from forge.logs import log
 from forge.messages import ToolCall
-from forge.threads import call_off_loop
 from forge.tools.effect import Effect
 
 Ask = Callable[[ToolCall, Effect], bool | str | Awaitable[bool | str]]

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING
 
 from attrs import evolve, frozen
 
+from forge._support.threads import call_off_loop
 from forge.environment.approval import Approval
 from forge.environment.hooks import Hooks
-from forge.environment.toolbox import Toolbox
+from forge.environment.registry import Toolbox
 from forge.errors import ToolError
 from forge.events import Emit, EventSink
 from forge.messages import LOOP_BREAKING, ToolCall
 from forge.prompts import notes
-from forge.threads import call_off_loop
 from forge.tools.effect import Effect
 from forge.tools.tool import Tool, ToolContext, ToolResult
 

@@ -7,15 +7,15 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 
+from forge._support.logs import log
+from forge._support.tokens import estimate_tokens
 from forge.environment.calling import Caller, failure, is_cancelling
 from forge.environment.limits import Limits
 from forge.environment.outputs import Outputs
 from forge.errors import ToolError
 from forge.events import EventSink, ToolCallEnd, ToolCallStart
-from forge.logs import log
 from forge.messages import LOOP_BREAKING, Message, Reason, Result, ToolCall
 from forge.prompts import notes
-from forge.tokens import estimate_tokens
 from forge.tools.tool import ToolContext, ToolResult
 
 Record = Callable[[Message], None]

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from attrs import evolve
 
+from forge._support.logs import log
 from forge.environment.approval import Approval
 from forge.environment.budget import Budget, Meter
 from forge.environment.calling import CallContext, Caller, failure
@@ -28,10 +29,9 @@ from forge.environment.inbox import Inbox
 from forge.environment.limits import Limits
 from forge.environment.loops import LoopDetector
 from forge.environment.outputs import Outputs
-from forge.environment.toolbox import BUILT_IN, Toolbox
+from forge.environment.registry import BUILT_IN, Toolbox
 from forge.errors import ConfigError, require_instance
 from forge.events import Emit, Event, EventSink, LimitReached
-from forge.logs import log
 from forge.messages import Message, Reason, Result, ToolCall, ToolSpec, to_plain
 from forge.tools.finishing import task_completion, typed_completion
 from forge.tools.function import as_tool

@@ -8,8 +8,8 @@ from typing import Any, TypeAlias, TypeVar
 
 from attrs import evolve, frozen
 
+from forge._support.logs import log
 from forge.errors import ConfigError, ToolError
-from forge.logs import log
 from forge.messages import ToolCall
 from forge.tools.tool import ToolResult
 

@@ -7,8 +7,8 @@ import re
 from collections import deque
 from collections.abc import Callable, Sequence
 
+from forge._support.logs import log
 from forge.events import Emit, LoopDetected
-from forge.logs import log
 from forge.messages import Message, Reason, Result, ToolCall
 
 _PERIODS = (1, 2, 3)

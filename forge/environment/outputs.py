@@ -6,10 +6,10 @@ import re
 from collections.abc import Callable
 from typing import Annotated
 
-from forge.environment.cutting import fitting, gap_in
+from forge._support.tokens import estimate_tokens
+from forge.environment.truncate import fitting, gap_in
 from forge.errors import ToolError
 from forge.messages import DEFAULT_WINDOW
-from forge.tokens import estimate_tokens
 from forge.tools.function import tool
 from forge.tools.tool import OutputLimit, Tool
 

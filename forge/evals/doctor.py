@@ -24,10 +24,10 @@ from forge.evals.case import Case
 from forge.evals.runner import MakeAgent, run_case
 from forge.evals.summary import Summary, summarise
 from forge.messages import new_id
+from forge.model.model import ProtocolName
 from forge.protocol import parse_reply
 from forge.protocol.constraint import compile_constraint
 from forge.protocol.style import Style
-from forge.providers.model import ProtocolName
 
 PROTOCOLS: tuple[ProtocolName, ...] = ("json", "xml", "native")
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from forge import ConfigError
-from forge.userfiles import open_lines
+from forge._support.user_files import open_lines
 
 _ADVICE = "Write one whole object a line, with no comments, fence, enclosing list or last comma."
 

@@ -14,7 +14,7 @@ from attrs import field, frozen
 from forge import ConfigError, Environment, FunctionTool, ToolCall, ToolError
 from forge.evals.case import Trial
 from forge.evals.jsonl import read_objects
-from forge.protocol.validation import mistakes, validator_for
+from forge.protocol.schema.validation import mistakes, validator_for
 
 BUILT_IN = Path(__file__).with_name("tasks.jsonl")
 # Thai, Japanese, Chinese and Korean put no space round a word, or none before its ending.

@@ -6,9 +6,9 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
+from forge._support.user_files import Entry, read_json
 from forge.errors import ConfigError
 from forge.mcp.server import McpServer
-from forge.userfiles import Entry, read_json
 
 _SWITCHES = {"disabled": True, "enabled": False}
 

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any, Self
 
 from attrs import field, frozen
 
+from forge._support.extras import require_extra
+from forge._support.logs import log
+from forge._support.threads import in_thread
 from forge.errors import ConfigError, ToolError, require_positive
-from forge.extras import require_extra
-from forge.logs import log
 from forge.mcp.errors import McpError
-from forge.protocol.validation import nearest
-from forge.threads import in_thread
+from forge.protocol.schema.validation import nearest
 from forge.tools.tool import Tool, ToolContext, ToolResult
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from attrs import frozen
 from mcp import StdioServerParameters
 
 from forge.errors import ConfigError
-from forge.providers.address import Address
+from forge.providers.http.address import Address
 
 if TYPE_CHECKING:
     from forge.mcp.server import McpServer

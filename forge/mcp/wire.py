@@ -9,7 +9,7 @@ from mcp.client import Client, ClientSession, MCPMessage, SendNext
 from mcp_types.methods import validate_server_result
 
 from forge.messages import ToolSpec
-from forge.protocol.validation import schema_fault
+from forge.protocol.schema.validation import schema_fault
 from forge.tools.tool import ToolResult
 
 

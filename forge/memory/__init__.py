@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from forge.exports import lazy
+from forge._support.exports import lazy
 from forge.memory.compaction import Compaction
 from forge.memory.conversation import ConversationMemory, Memory
 
 if TYPE_CHECKING:
-    from forge.memory.history import History, SearchHit, StoredConversation
-    from forge.memory.store import ConversationInfo, HistoryStore
+    from forge.memory.history.history import History, SearchHit, StoredConversation
+    from forge.memory.history.store import ConversationInfo, HistoryStore
 
 __all__ = [
     "Compaction",
@@ -23,9 +23,9 @@ __all__ = [
 
 __getattr__ = lazy(
     __name__,
-    ConversationInfo="store",
-    History="history",
-    HistoryStore="store",
-    SearchHit="history",
-    StoredConversation="history",
+    ConversationInfo="history.store",
+    History="history.history",
+    HistoryStore="history.store",
+    SearchHit="history.history",
+    StoredConversation="history.history",
 )

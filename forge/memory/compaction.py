@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable, Sequence
 
 from attrs import evolve, frozen
 
+from forge._support.tokens import count_tokens, message_tokens
 from forge.errors import ConfigError, require_positive
 from forge.memory.exchanges import current_request, exchanges, is_from_user, newest_start
 from forge.messages import Message
 from forge.prompts.notes import SUMMARY_HEADING
-from forge.tokens import count_tokens, message_tokens
 
 # Outputs up to this length stay, and the line that replaces a longer one is shorter.
 _SHORT_OUTPUT = 200

@@ -6,10 +6,10 @@ import threading
 from collections.abc import Iterable
 from typing import Protocol, runtime_checkable
 
+from forge._support.tokens import message_tokens
 from forge.errors import ConfigError, require_positive
 from forge.memory.exchanges import drop_order
 from forge.messages import Message, Role
-from forge.tokens import message_tokens
 
 # Each pruning costs the server its prompt cache, so it is rare and deep.
 PRUNE_TO = 0.6

@@ -7,7 +7,7 @@ from attrs import frozen
 from forge.messages import LOOP_BREAKING, Message, Reason, ToolCall, ToolSpec
 from forge.prompts import examples, static
 from forge.prompts.schemas import format_tool
-from forge.prompts.transcript import Transcript
+from forge.prompts.text_turns import Transcript
 from forge.protocol.defusing import defuse
 from forge.protocol.render import render_reply
 from forge.protocol.style import Style

@@ -9,7 +9,7 @@ from attrs import evolve
 
 from forge.errors import ConfigError
 from forge.messages import ToolCall, ToolSpec
-from forge.protocol.validation import mistakes, nearest, validator_for
+from forge.protocol.schema.validation import mistakes, nearest, validator_for
 
 if TYPE_CHECKING:
     from jsonschema.protocols import Validator

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from forge.messages import ToolSpec
-from forge.protocol.loosening import Schema, loosen
+from forge.protocol.schema.loosening import Schema, loosen
 from forge.protocol.style import Style
 
 

@@ -6,15 +6,15 @@ from collections.abc import Iterable
 from typing import Any
 
 from forge.messages import Chunk, Reply, ToolCall
-from forge.protocol.attempts import attempt
-from forge.protocol.bare import plain_reply
 from forge.protocol.catalog import Catalog
-from forge.protocol.coercion import encodable
 from forge.protocol.defusing import restore
 from forge.protocol.limits import DEFAULT_LIMITS, ReplyLimits
-from forge.protocol.repetition import without_loop
-from forge.protocol.scanner import Scanner
-from forge.protocol.stream import Stream
+from forge.protocol.reading.attempts import attempt
+from forge.protocol.reading.bare import plain_reply
+from forge.protocol.reading.repetition import without_loop
+from forge.protocol.reading.scanner import Scanner
+from forge.protocol.reading.stream import Stream
+from forge.protocol.schema.coercion import encodable
 
 
 class ReplyParser:

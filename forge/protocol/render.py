@@ -8,11 +8,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from forge.messages import ToolCall
-from forge.protocol.attempts import ENTITY
-from forge.protocol.coercion import evident_value
-from forge.protocol.cursor import NAME, TooDeep
 from forge.protocol.defusing import defuse
-from forge.protocol.elements import ARGUMENT_LISTS, CDATA_END, CDATA_START
+from forge.protocol.reading.attempts import ENTITY
+from forge.protocol.reading.cursor import NAME, TooDeep
+from forge.protocol.reading.elements import ARGUMENT_LISTS, CDATA_END, CDATA_START
+from forge.protocol.schema.coercion import evident_value
 from forge.protocol.style import Style
 
 _TAG_NAME = re.compile(rf"(?!(?:{ARGUMENT_LISTS}|tool_name|server_name|arg_key)\Z){NAME}")

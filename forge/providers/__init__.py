@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from forge.exports import lazy
-from forge.providers.names import create_provider
+from forge._support.exports import lazy
 from forge.providers.provider import FunctionProvider
 from forge.providers.provider import Provider as Provider  # Public in `forge`.
+from forge.providers.registry import create_provider
 from forge.providers.retry import Retry
 from forge.providers.scripted import ScriptedProvider
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from forge.providers.anthropic import AnthropicProvider
     from forge.providers.compatible import OpenAICompatibleProvider
     from forge.providers.google import GoogleProvider
-    from forge.providers.local import LocalProvider
+    from forge.providers.local.provider import LocalProvider
     from forge.providers.ollama import OllamaProvider
     from forge.providers.openai import OpenAIProvider
     from forge.providers.profiles import Profile, profile_for
@@ -37,7 +37,7 @@ __getattr__ = lazy(
     __name__,
     AnthropicProvider="anthropic",
     GoogleProvider="google",
-    LocalProvider="local",
+    LocalProvider="local.provider",
     OllamaProvider="ollama",
     OpenAICompatibleProvider="compatible",
     OpenAIProvider="openai",

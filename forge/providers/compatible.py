@@ -10,9 +10,9 @@ from attrs import define, frozen
 
 from forge.errors import ConfigError
 from forge.messages import DEFAULT_WINDOW, ConstraintKind, ModelInfo, Request
-from forge.providers.chat_completions import ChatHistory, ChatReader, function_tools
-from forge.providers.remote import Call, RemoteProvider, Service
-from forge.providers.wire import Json, count, dig, present
+from forge.providers.http.chat_completions import ChatHistory, ChatReader, function_tools
+from forge.providers.http.remote import Call, RemoteProvider, Service
+from forge.providers.http.wire import Json, count, dig, present
 
 
 @frozen(kw_only=True)

@@ -9,12 +9,12 @@ from urllib.parse import quote
 from attrs import evolve
 
 from forge.messages import Chunk, Message, ModelInfo, Request, ToolCall, Usage
-from forge.providers.calls import keepsake, kept_parts, native_call, safe_name
-from forge.providers.failures import Complaint, withheld
-from forge.providers.history import History, system_prompt
+from forge.providers.http.calls import keepsake, kept_parts, native_call, safe_name
+from forge.providers.http.failures import Complaint, withheld
+from forge.providers.http.message_encoder import History, system_prompt
+from forge.providers.http.remote import Call, RemoteProvider, Service
+from forge.providers.http.wire import Json, count, dig, encode, present
 from forge.providers.profiles import vendor_profile
-from forge.providers.remote import Call, RemoteProvider, Service
-from forge.providers.wire import Json, count, dig, encode, present
 
 # Gemini refuses a call without a signature, and takes this one for calls that it did not make.
 _UNSIGNED = "skip_thought_signature_validator"

@@ -9,10 +9,10 @@ from typing import Any, ClassVar
 from attrs import evolve
 
 from forge.messages import DEFAULT_WINDOW, Chunk, ModelInfo, Request, ToolCall, Usage
-from forge.providers.calls import native_call
-from forge.providers.chat_completions import ChatHistory, function_tools
-from forge.providers.remote import Call, RemoteProvider, Service
-from forge.providers.wire import Json, Lines, count, dig, merged, present
+from forge.providers.http.calls import native_call
+from forge.providers.http.chat_completions import ChatHistory, function_tools
+from forge.providers.http.remote import Call, RemoteProvider, Service
+from forge.providers.http.wire import Json, Lines, count, dig, merged, present
 
 # A model's full window can take tens of gigabytes, so more than this has to be asked for.
 _WINDOW_AT_MOST = 16_384

@@ -7,12 +7,12 @@ from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from forge.messages import Chunk, Message, ModelInfo, Request, Usage
-from forge.providers.calls import keepsake, kept_parts, native_call, safe_id, safe_name
-from forge.providers.failures import withheld
-from forge.providers.history import History, system_prompt
+from forge.providers.http.calls import keepsake, kept_parts, native_call, safe_id, safe_name
+from forge.providers.http.failures import withheld
+from forge.providers.http.message_encoder import History, system_prompt
+from forge.providers.http.remote import Call, RemoteProvider, Service
+from forge.providers.http.wire import Json, count, dig, encode, json_text, present
 from forge.providers.profiles import vendor_profile
-from forge.providers.remote import Call, RemoteProvider, Service
-from forge.providers.wire import Json, count, dig, encode, json_text, present
 
 _FEWEST_OUTPUT_TOKENS = 16
 _TEXT = ("response.output_text.delta", "response.refusal.delta")

@@ -7,7 +7,7 @@ import re
 from attrs import evolve, frozen
 
 from forge.messages import DEFAULT_WINDOW, ModelInfo
-from forge.providers.families import size_of
+from forge.model.families import size_of
 
 
 @frozen(kw_only=True)

@@ -7,9 +7,9 @@ from typing import Protocol
 
 from attrs import field, frozen
 
+from forge._support.threads import call_off_loop
 from forge.errors import ConfigError
 from forge.messages import DEFAULT_WINDOW, Chunk, Message, ModelInfo, Request
-from forge.threads import call_off_loop
 
 
 class Provider(Protocol):

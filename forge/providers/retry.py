@@ -9,9 +9,9 @@ from typing import TypeVar
 
 from attrs import field, frozen
 
+from forge._support.logs import log
 from forge.errors import ConfigError, ProviderError
 from forge.events import Emit, RetryEvent
-from forge.logs import log
 
 T = TypeVar("T")
 

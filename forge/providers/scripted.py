@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import AsyncIterator, Iterable
 
+from forge._support.tokens import count_tokens, message_tokens
 from forge.errors import ProviderError
 from forge.messages import DEFAULT_WINDOW, Chunk, ModelInfo, Request, Usage
-from forge.tokens import count_tokens, message_tokens
 
 
 class ScriptedProvider:

@@ -1,6 +1,6 @@
 """An OpenAI-compatible server that gives any model `tool_calls`. It needs the `server` extra."""
 
-from forge.extras import require_extra
+from forge._support.extras import require_extra
 
 require_extra("server", "starlette", "uvicorn")
 

@@ -14,7 +14,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from forge.errors import ConfigError, require_positive
-from forge.providers.model import Model, ProtocolName
+from forge.model.model import Model, ProtocolName
 from forge.providers.provider import Provider
 from forge.providers.retry import Retry
 from forge.server.chat import read_chat

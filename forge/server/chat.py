@@ -12,9 +12,9 @@ from attrs import frozen
 
 from forge.messages import Message, Request, ToolCall, ToolChoice, ToolSpec
 from forge.protocol.catalog import spec_of
-from forge.protocol.validation import nearest, nest_schema, schema_fault
-from forge.providers.calls import native_call
-from forge.providers.settings import EFFORTS
+from forge.protocol.schema.validation import nearest, nest_schema, schema_fault
+from forge.providers.http.calls import native_call
+from forge.providers.options import EFFORTS
 from forge.server.errors import ApiError
 
 _TOOL_NAME = re.compile(r"[A-Za-z0-9_.-]{1,128}")

@@ -9,11 +9,11 @@ from typing import Any
 
 from attrs import evolve, frozen
 
+from forge._support.logs import log
 from forge.events import Event, UsageEvent, WarningEvent
-from forge.logs import log
 from forge.messages import Chunk, Message, Reply, Request, ToolSpec, Usage
-from forge.protocol.validation import is_valid, nest_schema
-from forge.providers.model import Model, ProtocolName
+from forge.model.model import Model, ProtocolName
+from forge.protocol.schema.validation import is_valid, nest_schema
 from forge.providers.retry import Retry
 from forge.server.chat import Chat, load_json
 from forge.server.errors import ApiError

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from forge._support.logs import log
 from forge.errors import ContextOverflowError, ForgeError, ModelNotFoundError, ProviderError
-from forge.logs import log
 
 
 class ApiError(ForgeError):

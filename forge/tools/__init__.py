@@ -2,14 +2,14 @@
 
 from typing import TYPE_CHECKING
 
-from forge.exports import lazy
+from forge._support.exports import lazy
 
 if TYPE_CHECKING:
     from forge.tools.asking import Question, asking_tools
-    from forge.tools.coding import coding_tools
+    from forge.tools.coding.instructions import project_instructions
+    from forge.tools.coding.toolset import coding_tools
     from forge.tools.effect import Effect
-    from forge.tools.instructions import project_instructions
-    from forge.tools.web import web_tools
+    from forge.tools.web.toolset import web_tools
 
 __all__ = [
     "Effect",
@@ -25,7 +25,7 @@ __getattr__ = lazy(
     Effect="effect",
     Question="asking",
     asking_tools="asking",
-    coding_tools="coding",
-    project_instructions="instructions",
-    web_tools="web",
+    coding_tools="coding.toolset",
+    project_instructions="coding.instructions",
+    web_tools="web.toolset",
 )

@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 
 from attrs import evolve, frozen
 
+from forge._support.threads import call_off_loop
 from forge.errors import ConfigError, ToolError
-from forge.threads import call_off_loop
 from forge.tools.function import harmless, tool
 from forge.tools.tool import Tool
 

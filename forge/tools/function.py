@@ -11,8 +11,8 @@ from typing import Any, overload
 
 from attrs import field, frozen
 
+from forge._support.threads import call_off_loop
 from forge.errors import ConfigError, ToolError
-from forge.threads import call_off_loop
 from forge.tools.effect import Effect, Predict
 from forge.tools.hints import NO_DEFAULT, object_shape
 from forge.tools.members import Member, resolve_hints

@@ -16,7 +16,7 @@ from attrs import frozen
 
 from forge.errors import ConfigError
 from forge.messages import to_plain
-from forge.protocol.validation import is_valid
+from forge.protocol.schema.validation import is_valid
 from forge.tools.members import Member, members_of
 
 Schema = dict[str, Any]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from forge.errors import ConfigError
-from forge.protocol.validation import nearest
+from forge.protocol.schema.validation import nearest
 from forge.tools.effect import Predict
 from forge.tools.function import tool
 from forge.tools.tool import Tool

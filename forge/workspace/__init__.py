@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from forge.exports import lazy
+from forge._support.exports import lazy
 
 if TYPE_CHECKING:
     from forge.workspace.address import open_workspace

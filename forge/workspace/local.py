@@ -12,8 +12,8 @@ import sys
 from collections.abc import AsyncGenerator, Iterable, Sequence
 from pathlib import Path
 
+from forge._support.threads import in_thread
 from forge.errors import ConfigError
-from forge.threads import in_thread
 from forge.workspace.host import Entry, Site, joined
 from forge.workspace.process import Family, Process
 from forge.workspace.secrets import allowed_names, without_secrets

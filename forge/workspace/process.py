@@ -19,7 +19,7 @@ import weakref
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from typing import Self
 
-from forge.threads import in_thread
+from forge._support.threads import in_thread
 
 GRACE = 2
 """Seconds between TERM and KILL."""

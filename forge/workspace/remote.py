@@ -13,10 +13,10 @@ import weakref
 from collections.abc import Iterable, Sequence
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from forge._support.threads import in_thread
 from forge.errors import ConfigError
-from forge.threads import in_thread
-from forge.workspace.scripted import Carrier, ScriptedHost
 from forge.workspace.secrets import allowed_names
+from forge.workspace.shell_host import Carrier, ScriptedHost
 from forge.workspace.workspace import Workspace
 
 FORMS = (

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from forge.errors import ConfigError
 from forge.workspace.local import LocalWorkspace, existing_folder
-from forge.workspace.scripted import Carrier, ScriptedHost
 from forge.workspace.secrets import allowed_names, without_secrets
+from forge.workspace.shell_host import Carrier, ScriptedHost
 from forge.workspace.workspace import Workspace
 
 # A list of what to show, not of what to hide: a read-only mount does not stop a connection to a

@@ -9,8 +9,8 @@ from contextlib import aclosing
 
 import regex
 
+from forge._support.threads import in_thread
 from forge.errors import ToolError
-from forge.threads import in_thread
 from forge.workspace.encoding import SNIFFED, Encoding
 from forge.workspace.host import Entry, joined, relative
 from forge.workspace.search import Line, Query, shown

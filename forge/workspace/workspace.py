@@ -13,8 +13,8 @@ from typing import Self
 
 from attrs import evolve
 
+from forge._support.threads import in_thread
 from forge.errors import ToolError
-from forge.threads import in_thread
 from forge.workspace.encoding import printable
 from forge.workspace.globs import matcher
 from forge.workspace.host import Entry, Host, joined, relative

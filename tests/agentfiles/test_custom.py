@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from forge import ConfigError
-from forge.agentfiles.custom import read_custom_tools
+from forge._support.user_files import parse_yaml
+from forge.agentfiles.file.custom import read_custom_tools
 from forge.environment import Approval
-from forge.userfiles import parse_yaml
 from tests.scripting import call, done, results_of
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from forge.agentfiles import load_agent, read_agent
 from forge.agentfiles.checking import check_names
-from forge.agentfiles.lookup import SHIPPED
+from forge.agentfiles.file.lookup import SHIPPED
 from forge.environment import Approval
 from forge.providers import ScriptedProvider
 from tests.scripting import call, done

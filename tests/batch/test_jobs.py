@@ -5,13 +5,13 @@ import json
 import pytest
 
 from forge import ConfigError
-from forge.cli.assembly import AgentFlags
-from forge.cli.budgets import BudgetFlags
-from forge.cli.config import Config, ModelSettings
-from forge.cli.jobs import Job
-from forge.cli.models import ModelFlags
-from forge.cli.permissions import PermissionFlags
-from forge.cli.toolset import ToolFlags
+from forge.cli.flags.budgets import BudgetFlags
+from forge.cli.flags.models import ModelFlags
+from forge.cli.flags.permissions import PermissionFlags
+from forge.cli.flags.tools import ToolFlags
+from forge.cli.setup.assembly import AgentFlags
+from forge.cli.setup.config import Config, ModelSettings
+from forge.cli.setup.jobs import Job
 
 BATCHS, WORKERS = "http://127.0.0.1:1/batch", "http://127.0.0.1:1/worker"
 

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 import pytest
 
 from forge.cli import main
-from forge.cli.config import save_model_settings, save_setting
+from forge.cli.setup.config import save_model_settings, save_setting
 from tests.cli.running import Ran
 from tests.model_server import ModelServer
 

@@ -7,7 +7,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
-from forge.cli.config import save_model_settings, save_setting
+from forge.cli.setup.config import save_model_settings, save_setting
 from tests.cli.running import COMMAND, said, wait_until, write_agent
 from tests.model_server import Fault, ModelServer
 from tests.scripting import call, done

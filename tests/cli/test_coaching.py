@@ -1,10 +1,10 @@
 import pytest
 
-from forge.cli.assembly import AgentFlags
-from forge.cli.config import Config, ModelSettings
-from forge.cli.jobs import Job
-from forge.cli.models import ModelFlags
-from forge.providers.local import DEFAULT
+from forge.cli.flags.models import ModelFlags
+from forge.cli.setup.assembly import AgentFlags
+from forge.cli.setup.config import Config, ModelSettings
+from forge.cli.setup.jobs import Job
+from forge.providers.local.provider import DEFAULT
 from tests.cli.running import write_agent
 from tests.scripting import call, done
 

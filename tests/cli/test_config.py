@@ -1,8 +1,8 @@
 import pytest
 import yaml
 
-from forge.cli.config import Config, load_config
-from forge.cli.models import ModelFlags
+from forge.cli.flags.models import ModelFlags
+from forge.cli.setup.config import Config, load_config
 from tests.scripting import done
 
 

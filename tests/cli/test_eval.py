@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from forge.cli.config import load_config
+from forge.cli.setup.config import load_config
 from tests.cli.running import COMMAND, said, wait_until
 from tests.model_server import Answer, Fault
 from tests.scripting import call, done

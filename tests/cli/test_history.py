@@ -3,7 +3,7 @@ import json
 import pytest
 
 from forge import DefaultAgent
-from forge.cli.conversations import history_path
+from forge.cli.setup.conversations import history_path
 from forge.providers import ScriptedProvider
 from forge.tools import coding_tools
 from forge.workspace import LocalWorkspace

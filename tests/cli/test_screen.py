@@ -8,12 +8,12 @@ from textual.events import Paste
 from textual.widgets import Markdown, Static
 
 from forge import events
-from forge.cli.assembly import AgentFlags
 from forge.cli.commands.chat import opened
-from forge.cli.conversations import HistoryFlags
-from forge.cli.screen.app import ChatApp
-from forge.cli.screen.controls import Choices, Composer, StatusLine
-from forge.cli.screen.transcript import Fold, Transcript
+from forge.cli.interactive.screen.app import ChatApp
+from forge.cli.interactive.screen.chat_log import Fold, Transcript
+from forge.cli.interactive.screen.controls import Choices, Composer, StatusLine
+from forge.cli.setup.assembly import AgentFlags
+from forge.cli.setup.conversations import HistoryFlags
 from tests.cli.running import said
 from tests.model_server import Answer, Fault
 from tests.scripting import call, done

@@ -6,7 +6,7 @@ import pytest
 from forge import Environment, ToolCall
 from forge.environment import Limits
 from forge.environment.loops import LoopDetector
-from forge.tools.shell import Shell
+from forge.tools.coding.shell import Shell
 from tests.scripting import call, done, events_of, scripted
 
 

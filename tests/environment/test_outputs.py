@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from forge import Environment, ToolCall, tool
+from forge._support.tokens import estimate_tokens
 from forge.environment import Limits, OutputLimit
-from forge.environment.cutting import gap_in
-from forge.tokens import estimate_tokens
+from forge.environment.truncate import gap_in
 from tests.scripting import call, done, events_of, results_of, scripted
 
 NUMBERED = "".join(f"line {n}\n" for n in range(5000))

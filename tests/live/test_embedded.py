@@ -12,7 +12,7 @@ import forge
 from benchmarks.ollama_server import free_port
 from forge.errors import ConfigError, ConstraintError
 from forge.messages import Message, Request
-from forge.providers.local import LocalProvider
+from forge.providers.local.provider import LocalProvider
 from tests.live.back_ends import HUB_ID
 
 pytestmark = [pytest.mark.live, pytest.mark.timeout(900)]
@@ -26,7 +26,7 @@ async def chunks_of(provider, messages=HELLO, **settings):
 
 def test_a_later_run_is_quiet_and_needs_no_hub(local, tmp_path):
     script = (
-        "import asyncio, os; from forge.providers.local import LocalProvider\n"
+        "import asyncio, os; from forge.providers.local.provider import LocalProvider\n"
         f"info = asyncio.run(LocalProvider({HUB_ID!r}).describe())\n"
         "print(info.constraint, os.getenv('RUST_LOG'))"
     )
@@ -115,7 +115,7 @@ async def test_what_the_engine_refuses_is_named(local):
 ABANDON = f"""
 import asyncio, contextlib, sys, time
 from forge.messages import Message, Request
-from forge.providers.local import LocalProvider
+from forge.providers.local.provider import LocalProvider
 
 async def abandon(words):
     provider = LocalProvider({HUB_ID!r}, progress=len)

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from forge import ConfigError, Message, ToolCall
+from forge._support.tokens import message_tokens
 from forge.memory import ConversationMemory
 from forge.memory.exchanges import SUMMARY_HEADING
-from forge.tokens import message_tokens
 from tests.conversations import assert_whole
 
 

@@ -5,8 +5,8 @@ import json
 from forge.messages import ToolCall
 from forge.protocol.defusing import defuse, restore
 from forge.protocol.parser import ReplyParser
+from forge.protocol.reading.repetition import WINDOWS
 from forge.protocol.render import render_reply
-from forge.protocol.repetition import WINDOWS
 from forge.protocol.style import Style
 from tests.protocol.reading import CATALOG, read, stream
 

@@ -10,8 +10,8 @@ from forge.messages import ToolCall, ToolSpec
 from forge.protocol import parse_reply
 from forge.protocol.constraint import compile_constraint
 from forge.protocol.grammar.reply import reply_pattern
-from forge.protocol.loosening import loosen
 from forge.protocol.render import render_reply
+from forge.protocol.schema.loosening import loosen
 from forge.protocol.style import Style
 from tests.protocol.grammar_engine import Engine, sample
 

@@ -1,7 +1,7 @@
 import re
 import sys
 
-from forge.protocol.dialects import DIALECTS
+from forge.protocol.reading.dialects import DIALECTS
 from forge.protocol.regexes import regex
 
 

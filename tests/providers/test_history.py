@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from forge.messages import Message, Request, ToolCall
-from forge.providers.chat_completions import ChatHistory
-from forge.providers.history import History
-from forge.providers.wire import Lines, ServerSentEvents
+from forge.providers.http.chat_completions import ChatHistory
+from forge.providers.http.message_encoder import History
+from forge.providers.http.wire import Lines, ServerSentEvents
 
 ids = st.sampled_from(["a", "b", "odd id!"])
 texts = st.sampled_from(["", " ", "text"])

@@ -12,7 +12,7 @@ import pytest
 from benchmarks.ollama_server import free_port
 from forge.errors import ConfigError, ModelNotFoundError, ProviderError
 from forge.messages import Request, ToolSpec
-from forge.providers.local import DEFAULT, LocalProvider
+from forge.providers.local.provider import DEFAULT, LocalProvider
 
 TERABYTE = 10**12
 REPOSITORIES = {
@@ -48,7 +48,7 @@ def hub_url():
 def first_run(model, hub_url, tmp_path):
     """What a user sees. It takes a process, since the hub's address is read on import."""
     script = (
-        "import asyncio, sys, forge, forge.providers.local as local\n"
+        "import asyncio, sys, forge, forge.providers.local.provider as local\n"
         "try: asyncio.run(local.LocalProvider(sys.argv[1]).describe())\n"
         "except forge.errors.ForgeError as error: sys.exit(str(error))"
     )

@@ -8,7 +8,7 @@ import pytest
 from attrs import evolve
 
 from forge.messages import Message, ToolCall
-from forge.providers.settings import EFFORTS
+from forge.providers.options import EFFORTS
 from tests.model_server import Answer, chat_events
 from tests.providers import vendor_streams
 from tests.providers.asking import CLAUDE, GEMINI, OPENAI, TWO_CALLS, WEATHER, answered, ask

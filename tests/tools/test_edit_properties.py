@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from forge.errors import ToolError
-from forge.tools.changes import Draft
-from forge.tools.matching import replace
-from forge.tools.patch import apply_chunks, parse_patch
+from forge.tools.coding.changes import Draft
+from forge.tools.coding.matching import replace
+from forge.tools.coding.patch import apply_chunks, parse_patch
 from tests.workspaces import patch_of
 
 # These never hold "Q", which marks the text that is changed.

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from forge.errors import ToolError
-from forge.tools.reading import LARGEST_LOADED
+from forge.tools.coding.reading import LARGEST_LOADED
 from forge.workspace import LocalWorkspace
 from tests.workspaces import SAVED_AS, Kit, lay_out, snapshot
 

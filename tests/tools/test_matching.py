@@ -1,7 +1,7 @@
 import pytest
 
 from forge.errors import ToolError
-from forge.tools.matching import replace
+from forge.tools.coding.matching import replace
 
 BLOCK = "def total(items):\n{}\n    return result\n"
 

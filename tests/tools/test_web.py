@@ -15,8 +15,8 @@ import pytest
 
 from forge.errors import ConfigError, ToolError
 from forge.tools import web_tools
-from forge.tools.fetching import is_public, require_allowed, web_url
-from forge.tools.pages import readable
+from forge.tools.web.fetching import is_public, require_allowed, web_url
+from forge.tools.web.pages import readable
 from tests.programs import program
 from tests.workspaces import Kit
 

@@ -6,20 +6,20 @@ from typing import Annotated, Any
 
 from typer import Argument, Typer
 
+from forge._support.user_files import dump_yaml
 from forge.agentfiles import AgentFile, read_agent
 from forge.agentfiles.checking import check_names, check_syntax
-from forge.agentfiles.definition import SCALARS
-from forge.agentfiles.lookup import SHIPPED, known_agents
-from forge.agentfiles.toolset import servers_of
-from forge.cli.config import Config, load_config
+from forge.agentfiles.file.definition import SCALARS
+from forge.agentfiles.file.lookup import SHIPPED, known_agents
+from forge.agentfiles.file.toolset import servers_of
+from forge.cli.display.terminal import complain, show, show_table
 from forge.cli.exits import Exit
-from forge.cli.mcp_servers import known_servers
-from forge.cli.models import well_formed
-from forge.cli.shelf import user_tools
-from forge.cli.terminal import complain, show, show_table
+from forge.cli.flags.models import well_formed
+from forge.cli.setup.config import Config, load_config
+from forge.cli.setup.mcp_servers import known_servers
+from forge.cli.setup.user_tools import user_tools
 from forge.errors import ConfigError
 from forge.messages import to_plain
-from forge.userfiles import dump_yaml
 
 command = Typer()
 

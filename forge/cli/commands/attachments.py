@@ -5,11 +5,11 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from forge.agentfiles.attachments import is_url
-from forge.cli.shelf import attachments_path, user_attachments
-from forge.cli.terminal import show_table, tell
+from forge._support.user_files import choices, read_text, update_yaml
+from forge.agentfiles.run.attachments import is_url
+from forge.cli.display.terminal import show_table, tell
+from forge.cli.setup.user_tools import attachments_path, user_attachments
 from forge.errors import ConfigError
-from forge.userfiles import choices, read_text, update_yaml
 
 command = Typer()
 

@@ -9,21 +9,21 @@ from typing import TYPE_CHECKING, Annotated, Any
 from attrs import frozen
 from typer import Argument, Option
 
+from forge._support.extras import require_extra
 from forge.batch import Task
 from forge.batch.ledger import Ledger, open_ledger
 from forge.batch.running import DEFAULT_CONCURRENCY, BatchStoppedError, run_here
-from forge.cli.assembly import AgentFlags, assemble
-from forge.cli.batch_progress import Unattended, counted, showing, summary_line
-from forge.cli.config import Config, load_config
-from forge.cli.conversations import open_history
+from forge.cli.display.batch_progress import Unattended, counted, showing, summary_line
 from forge.cli.exits import Exit
-from forge.cli.flags import with_flag_groups
-from forge.cli.jobs import Job, run_task
-from forge.cli.output_schema import OutputSchema, read_schema
-from forge.cli.team import Team, read_team, split_agents
-from forge.cli.turns import run_to_the_end
+from forge.cli.flags.groups import with_flag_groups
+from forge.cli.flags.output_schema import OutputSchema, read_schema
+from forge.cli.setup.assembly import AgentFlags, assemble
+from forge.cli.setup.config import Config, load_config
+from forge.cli.setup.conversations import open_history
+from forge.cli.setup.jobs import Job, run_task
+from forge.cli.setup.team import Team, read_team, split_agents
+from forge.cli.signals import run_to_the_end
 from forge.errors import ConfigError
-from forge.extras import require_extra
 from forge.messages import Reason, Result
 
 if TYPE_CHECKING:

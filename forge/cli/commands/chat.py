@@ -11,21 +11,21 @@ from typing import Annotated
 from attrs import evolve
 from typer import Argument, Option
 
-from forge.agentfiles.lookup import is_known
-from forge.cli.assembly import AgentFlags, assemble
-from forge.cli.config import load_config
-from forge.cli.conversations import HistoryFlags
+from forge._support.extras import how_to_install
+from forge.agentfiles.file.lookup import is_known
+from forge.cli.display.output import Output, OutputFlags
+from forge.cli.display.questions import Person
+from forge.cli.display.terminal import someone_is_there, tell
 from forge.cli.exits import Exit
-from forge.cli.flags import with_flag_groups
-from forge.cli.line_chat import talk
-from forge.cli.output import Output, OutputFlags
-from forge.cli.questions import Person
-from forge.cli.slash import Conversation, OwnConversation
-from forge.cli.team import read_team, split_agents
-from forge.cli.terminal import someone_is_there, tell
-from forge.cli.turns import run_to_the_end
+from forge.cli.flags.groups import with_flag_groups
+from forge.cli.interactive.line_chat import talk
+from forge.cli.interactive.slash import Conversation, OwnConversation
+from forge.cli.setup.assembly import AgentFlags, assemble
+from forge.cli.setup.config import load_config
+from forge.cli.setup.conversations import HistoryFlags
+from forge.cli.setup.team import read_team, split_agents
+from forge.cli.signals import run_to_the_end
 from forge.errors import ConfigError
-from forge.extras import how_to_install
 
 
 @with_flag_groups
@@ -51,7 +51,7 @@ def command(
 
 async def _chat(flags: AgentFlags, history: HistoryFlags, plain: bool, names: list[str]) -> Exit:
     if not plain and _has_a_screen():
-        from forge.cli.screen.app import ChatApp
+        from forge.cli.interactive.screen.app import ChatApp
 
         app = ChatApp()
         async with opened(flags, history, app, names) as app.conversation:

@@ -5,13 +5,13 @@ from typing import Annotated, Any
 import attrs
 from typer import Argument, Option, Typer
 
-from forge.cli import config
-from forge.cli.models import DEFAULT_MODEL, ModelFlags, well_formed
-from forge.cli.permissions import read_rule
-from forge.cli.terminal import show, tell
+from forge._support.user_files import Entry, choices, dump_yaml
+from forge.cli.display.terminal import show, tell
+from forge.cli.flags.models import DEFAULT_MODEL, ModelFlags, well_formed
+from forge.cli.flags.permissions import read_rule
+from forge.cli.setup import config
 from forge.errors import ConfigError
 from forge.messages import to_plain
-from forge.userfiles import Entry, choices, dump_yaml
 
 command = Typer()
 

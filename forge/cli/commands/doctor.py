@@ -9,10 +9,10 @@ from typer import Exit, Option
 
 from forge import DefaultAgent
 from forge.cli import exits
-from forge.cli.config import ModelSettings, config_path, load_config, save_model_settings
-from forge.cli.flags import with_flag_groups
-from forge.cli.models import ModelChoice, ModelFlags
-from forge.cli.terminal import show, show_table, tell
+from forge.cli.display.terminal import show, show_table, tell
+from forge.cli.flags.groups import with_flag_groups
+from forge.cli.flags.models import ModelChoice, ModelFlags
+from forge.cli.setup.config import ModelSettings, config_path, load_config, save_model_settings
 from forge.evals.doctor import PROTOCOLS, Contestant, examine, try_protocol, winner
 from forge.evals.runner import MakeAgent
 from forge.evals.suites import load_suite

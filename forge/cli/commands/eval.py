@@ -14,16 +14,16 @@ from rich.progress import MofNCompleteColumn, Progress
 from typer import Argument, Exit, Option
 
 from forge import DefaultAgent, __version__
+from forge._support.home import data_dir
 from forge.cli import exits
-from forge.cli.config import load_config
-from forge.cli.flags import with_flag_groups
-from forge.cli.models import ModelChoice, ModelFlags
-from forge.cli.terminal import one_line, show, show_table, tell
+from forge.cli.display.terminal import one_line, show, show_table, tell
+from forge.cli.flags.groups import with_flag_groups
+from forge.cli.flags.models import ModelChoice, ModelFlags
+from forge.cli.setup.config import load_config
 from forge.evals.case import Case, Half
 from forge.evals.runner import Journal, Outcome, run_cases
 from forge.evals.suites import fingerprint, load_suite
 from forge.evals.summary import HEADING, summarise_by_kind
-from forge.home import data_dir
 
 
 @with_flag_groups

@@ -7,13 +7,13 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option, Typer
 
-from forge.agentfiles.seen import as_seen
-from forge.cli.conversations import find_conversation, open_history, stored_conversation
-from forge.cli.terminal import show, show_table, tell
-from forge.cli.wording import stored_line
+from forge._support.user_files import write_atomically
+from forge.agentfiles.run.seen import as_seen
+from forge.cli.display.terminal import show, show_table, tell
+from forge.cli.display.wording import stored_line
+from forge.cli.setup.conversations import find_conversation, open_history, stored_conversation
 from forge.memory import ConversationInfo
 from forge.messages import to_plain
-from forge.userfiles import write_atomically
 
 command = Typer()
 

@@ -9,8 +9,8 @@ from typing import Annotated, Any
 from typer import Argument, Option, Typer
 from typer.core import TyperCommand
 
-from forge.cli.mcp_servers import known_servers, pick_server, save_server, servers_path
-from forge.cli.terminal import show_table, tell
+from forge.cli.display.terminal import show_table, tell
+from forge.cli.setup.mcp_servers import known_servers, pick_server, save_server, servers_path
 from forge.errors import ConfigError
 from forge.mcp import McpServer
 

@@ -4,16 +4,16 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from forge.agentfiles.lookup import is_known
-from forge.cli.assembly import AgentFlags
-from forge.cli.config import load_config
-from forge.cli.flags import with_flag_groups
-from forge.cli.output import Output, OutputFlags
-from forge.cli.previews import first_requests, show_requests
-from forge.cli.task import read_task
-from forge.cli.team import read_team, split_agents
-from forge.cli.terminal import show
-from forge.cli.turns import run_to_the_end
+from forge.agentfiles.file.lookup import is_known
+from forge.cli.display.output import Output, OutputFlags
+from forge.cli.display.previews import first_requests, show_requests
+from forge.cli.display.terminal import show
+from forge.cli.flags.groups import with_flag_groups
+from forge.cli.setup.assembly import AgentFlags
+from forge.cli.setup.config import load_config
+from forge.cli.setup.prompt_input import read_task
+from forge.cli.setup.team import read_team, split_agents
+from forge.cli.signals import run_to_the_end
 
 
 @with_flag_groups

@@ -6,19 +6,19 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from forge.agentfiles.performance import needs_prompt
-from forge.cli.assembly import AgentFlags, assemble
-from forge.cli.config import load_config
-from forge.cli.conversations import HistoryFlags
+from forge.agentfiles.run.file_run import needs_prompt
+from forge.cli.display.output import Output, OutputFlags
+from forge.cli.display.previews import dry_run
+from forge.cli.display.terminal import complain, tell
 from forge.cli.exits import Exit, exit_code
-from forge.cli.flags import with_flag_groups
-from forge.cli.output import Output, OutputFlags
-from forge.cli.output_schema import OutputSchema, read_schema
-from forge.cli.previews import dry_run
-from forge.cli.task import read_task
-from forge.cli.team import read_team, split_agents
-from forge.cli.terminal import complain, tell
-from forge.cli.turns import run_to_the_end, watch_turn
+from forge.cli.flags.groups import with_flag_groups
+from forge.cli.flags.output_schema import OutputSchema, read_schema
+from forge.cli.setup.assembly import AgentFlags, assemble
+from forge.cli.setup.config import load_config
+from forge.cli.setup.conversations import HistoryFlags
+from forge.cli.setup.prompt_input import read_task
+from forge.cli.setup.team import read_team, split_agents
+from forge.cli.signals import run_to_the_end, watch_turn
 from forge.errors import ConfigError
 from forge.messages import Reason
 

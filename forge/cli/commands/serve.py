@@ -4,10 +4,10 @@ from typing import Annotated
 
 from typer import Option
 
-from forge.cli.config import load_config
-from forge.cli.flags import with_flag_groups
-from forge.cli.models import ModelFlags
-from forge.cli.terminal import tell
+from forge.cli.display.terminal import tell
+from forge.cli.flags.groups import with_flag_groups
+from forge.cli.flags.models import ModelFlags
+from forge.cli.setup.config import load_config
 
 
 @with_flag_groups

@@ -4,12 +4,12 @@ from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
-from forge.agentfiles.toolset import CATEGORIES
-from forge.agentfiles.values import items
-from forge.cli.shelf import checked_tools, tools_entry, tools_path, user_tools
-from forge.cli.terminal import show_table, tell
+from forge._support.user_files import Entry, choices, update_yaml
+from forge.agentfiles.file.toolset import CATEGORIES
+from forge.agentfiles.file.values import items
+from forge.cli.display.terminal import show_table, tell
+from forge.cli.setup.user_tools import checked_tools, tools_entry, tools_path, user_tools
 from forge.errors import ConfigError
-from forge.userfiles import Entry, choices, update_yaml
 
 command = Typer()
 

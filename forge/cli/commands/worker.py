@@ -12,24 +12,24 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from forge._support.extras import require_extra
 from forge.batch import Task
 from forge.batch.results import failure
 from forge.batch.running import DEFAULT_CONCURRENCY
-from forge.cli.assembly import AgentFlags, Assembly, assemble
-from forge.cli.batch_progress import Unattended
-from forge.cli.config import Config, load_config
-from forge.cli.conversations import history_path
-from forge.cli.flags import with_flag_groups
-from forge.cli.jobs import Job, run_task
-from forge.cli.models import ModelFlags
-from forge.cli.permissions import PermissionFlags, Permissions
-from forge.cli.terminal import on_signal, one_line
-from forge.cli.toolset import ToolFlags
+from forge.cli.display.batch_progress import Unattended
+from forge.cli.display.terminal import on_signal, one_line
+from forge.cli.flags.groups import with_flag_groups
+from forge.cli.flags.models import ModelFlags
+from forge.cli.flags.permissions import PermissionFlags, Permissions
+from forge.cli.flags.tools import ToolFlags
+from forge.cli.setup.assembly import AgentFlags, Assembly, assemble
+from forge.cli.setup.config import Config, load_config
+from forge.cli.setup.conversations import history_path
+from forge.cli.setup.jobs import Job, run_task
 from forge.errors import ConfigError
-from forge.extras import require_extra
 from forge.memory import History
 from forge.messages import Result
-from forge.providers.address import Address
+from forge.providers.http.address import Address
 
 _HISTORY_VARIABLE = "FORGE_WORKER_HISTORY"
 _NOT_SHARED = (

@@ -21,7 +21,7 @@ from forge.protocol.grammar.patterns import (
     series,
     text_without,
 )
-from forge.protocol.loosening import Schema, options
+from forge.protocol.schema.loosening import Schema, options
 
 _NAME = re.compile(r"[A-Za-z_][\w.-]{0,99}")
 _NOT_CLOSING = choice(

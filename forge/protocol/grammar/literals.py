@@ -17,7 +17,7 @@ from forge.protocol.grammar.patterns import (
     optional,
     series,
 )
-from forge.protocol.loosening import Schema
+from forge.protocol.schema.loosening import Schema
 
 _DEEPEST = 16  # Levels of nesting in a value that has no schema.
 _CONTROLS = "".join(map(chr, range(0x20)))

@@ -19,7 +19,7 @@ from forge.protocol.grammar.patterns import (
     series,
     text_without,
 )
-from forge.protocol.loosening import Schema
+from forge.protocol.schema.loosening import Schema
 from forge.protocol.style import Style
 
 LONGEST_THOUGHT = 300

@@ -1,0 +1,80 @@
+"""What an agent file says, and how a file builds on another."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from attrs import evolve, field, frozen
+
+from forge.agentfiles.file.body import Body, Call
+from forge.agentfiles.file.custom import CustomTool
+from forge.agentfiles.file.values import Text
+
+T = TypeVar("T")
+
+SCALARS = (
+    "description",
+    "model",
+    "max_turns",
+    "context_budget",
+    "reasoning_effort",
+    "text_mode",
+    "disable_history",
+)
+DEFAULT_MAX_TURNS = 5
+
+
+@frozen(kw_only=True)
+class AgentFile:
+    """An agent's definition. A scalar that no file sets is None.
+
+    `parents` are the files that it inherits from, the most distant first.
+    """
+
+    name: str
+    path: Path
+    parents: tuple[Path, ...] = ()
+    description: str | None = None
+    model: str | None = None
+    max_turns: int | None = None
+    context_budget: int | None = None
+    reasoning_effort: str | None = None
+    text_mode: bool | Literal["auto"] | None = None
+    disable_history: bool | None = None
+    extends: Text | None = None
+    tools: tuple[Text, ...] = ()
+    custom_tools: tuple[CustomTool, ...] = ()
+    mcp_servers: Mapping[Text, tuple[Text, ...] | None] = field(factory=dict)
+    prefetch: tuple[Call, ...] = ()
+    initial_tasks: tuple[Mapping[str, Any], ...] = ()
+    attachments: tuple[Text, ...] = ()
+    instructions: tuple[Text, ...] = ()
+    body: Body = field(factory=Body)
+
+
+def inherit(parent: AgentFile, child: AgentFile) -> AgentFile:
+    scalars = {key: getattr(parent, key) for key in SCALARS if getattr(child, key) is None}
+    asked_for = {f"-{tool.text}" for tool in child.tools}
+    kept_tools = [tool for tool in parent.tools if tool.text not in asked_for]
+    tasks = {task["title"]: task for task in (*parent.initial_tasks, *child.initial_tasks)}
+    custom = {tool.name: tool for tool in (*parent.custom_tools, *child.custom_tools)}
+    return evolve(
+        child,
+        **scalars,
+        parents=(*parent.parents, parent.path),
+        tools=_merged(kept_tools, child.tools),
+        custom_tools=tuple(custom.values()),
+        mcp_servers={**parent.mcp_servers, **child.mcp_servers},
+        prefetch=_merged(parent.prefetch, child.prefetch),
+        initial_tasks=tuple(tasks.values()),
+        attachments=_merged(parent.attachments, child.attachments),
+        instructions=_merged(parent.instructions, child.instructions),
+        body=child.body if child.body.written.strip() else parent.body,
+    )
+
+
+def _merged(first: Iterable[T], second: Iterable[T]) -> tuple[T, ...]:
+    both = [*first, *second]
+    return tuple(item for index, item in enumerate(both) if item not in both[:index])

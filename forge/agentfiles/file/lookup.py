@@ -1,0 +1,110 @@
+"""Finding an agent's file, and the files that it inherits from."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from functools import reduce
+from pathlib import Path
+
+from forge._support.home import config_dir
+from forge._support.user_files import choices, read_text
+from forge.agentfiles.file.definition import AgentFile, inherit
+from forge.agentfiles.file.reading import has_front_matter, read_file
+from forge.errors import ConfigError
+
+SHIPPED = Path(__file__).parent.parent / "shipped"
+
+
+def read_agent(
+    agent: str | os.PathLike[str],
+    *,
+    folder: str | os.PathLike[str] = ".",
+    base: str | None = "default",
+) -> AgentFile:
+    """The agent of this name or path, with all that it inherits.
+
+    Names are looked up from `folder`. `base` is the agent that all others build on.
+    """
+    project = Path(folder)
+    path = _find(agent, project, project) if isinstance(agent, str) else Path(agent)
+    files = _lineage(path, project)
+    if base and not _is_none(base) and files[0].extends is None:
+        try:
+            base_path = _find(base, project, project)
+        except ConfigError as error:
+            raise ConfigError(f"The default base agent (default_base_agent): {error}") from None
+        own = {file.path.resolve() for file in files}
+        files[:0] = [f for f in _lineage(base_path, project) if f.path.resolve() not in own]
+    return reduce(inherit, files)
+
+
+def known_agents(folder: Path = Path()) -> dict[str, Path]:
+    """Each name that can be looked up, and the file that it leads to."""
+    stems = {path.stem for place in _places(folder) for path in place.glob("*.md")}
+    return {stem: path for stem in sorted(stems) if (path := next(_named(stem, folder), None))}
+
+
+def is_known(name: str) -> bool:
+    return not _is_path(name) and any(_named(name, Path()))
+
+
+def _is_path(agent: str) -> bool:
+    return agent.lower().endswith(".md") or "/" in agent or os.sep in agent
+
+
+def _places(project: Path) -> list[Path]:
+    home = config_dir()
+    return [project / ".forge", project / "agents", project, SHIPPED, home / "agents", home]
+
+
+def _named(name: str, project: Path) -> Iterator[Path]:
+    for place in _places(project):
+        path = place / f"{name}.md"
+        # The project's own folder holds other Markdown too, such as a README.
+        if os.path.isfile(path) and (place != project or looks_like_an_agent(path)):
+            yield path
+
+
+def looks_like_an_agent(path: Path) -> bool:
+    try:
+        text = read_text(path)
+    except ConfigError:
+        return False
+    return has_front_matter(text) and "\nname" in text
+
+
+def _find(agent: str, project: Path, beside: Path, asker: Path | None = None) -> Path:
+    """A file that extends its own name means the next one of that name, if there is any."""
+    name = agent.removeprefix("+")
+    if _is_path(name):
+        return beside / os.path.expanduser(name)
+    found = [*_named(name, project)]
+    if asker and os.path.isfile(sibling := beside / f"{name}.md"):
+        found.append(sibling)
+    if not found:
+        raise ConfigError(f"There is no agent {name!r}. {choices(name, known_agents(project))}")
+    return next((path for path in found if not (asker and path.samefile(asker))), found[0])
+
+
+def _lineage(path: Path, project: Path) -> list[AgentFile]:
+    """The file and those that it extends, the most distant first."""
+    files = [read_file(path)]
+    while (extends := files[0].extends) and not _is_none(extends.text):
+        child = files[0].path
+        try:
+            parent = _find(extends.text, project, child.parent, child)
+        except ConfigError as error:
+            raise extends.fault(str(error)) from None
+        if not os.path.isfile(parent):
+            raise extends.fault(f"there is no file {parent}. A path starts at this file's folder.")
+        for file in files:
+            if file.path.samefile(parent):
+                cycle = " -> ".join(each.name for each in [*reversed(files), file])
+                raise extends.fault(f"agents extend each other in a cycle: {cycle}. Break it.")
+        files.insert(0, read_file(parent))
+    return files
+
+
+def _is_none(name: str) -> bool:
+    return name.lower() == "none"

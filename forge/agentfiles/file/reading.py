@@ -1,0 +1,108 @@
+"""Reading one agent file."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from attrs import evolve
+
+from forge._support.user_files import Entry, parse_yaml, read_text
+from forge.agentfiles.file import values
+from forge.agentfiles.file.body import Call, read_body
+from forge.agentfiles.file.custom import read_custom_tools
+from forge.agentfiles.file.definition import AgentFile
+from forge.agentfiles.file.values import Text
+from forge.errors import ConfigError
+from forge.tools.tasks import TaskList
+
+_OPENING = re.compile(r"\s*---[^\S\n]*\n")
+_CLOSING = re.compile(r"^(---|\.\.\.)[^\S\n]*(\n|\Z)", re.MULTILINE)
+_TOOLS_FIELD = re.compile(r"^tools *:.*(\n([ \t#\]-].*)?)*", re.MULTILINE)
+_CONNECTION = ("base_url", "api_base", "api_key", "headers")
+
+
+def has_front_matter(text: str) -> bool:
+    return _OPENING.match(text) is not None
+
+
+def read_file(path: Path) -> AgentFile:
+    """The file by itself, without what it inherits."""
+    text, source = read_text(path), str(path)
+    if (opening := _OPENING.match(text)) is None:
+        raise ConfigError(f"{source}:1: no front matter. Start with the lines ---, name: NAME, ---")
+    if (closing := _CLOSING.search(text, opening.end())) is None:
+        raise ConfigError(f"{source}:1: the front matter never ends. Add a line with --- after it.")
+    header = _TOOLS_FIELD.sub(_shield, text[opening.end() : closing.start()])
+    document = parse_yaml(header, source, first_line=opening[0].count("\n") + 1)
+    for key, entry in evolve(document, name="the front matter").fields().items():
+        if key in _CONNECTION:
+            raise entry.fault(
+                f"an agent file cannot set {key}, as that could send a key elsewhere. "
+                "Remove it, and use the command line or your own settings."
+            )
+    found = values.given(document, tuple(_FIELDS), "name")
+    body = Text(text[closing.end() :], source, text.count("\n", 0, closing.end()) + 1)
+    fields = {key: _FIELDS[key](entry) for key, entry in found.items()}
+    return AgentFile(path=path, body=read_body(body), **fields)
+
+
+def _shield(field: re.Match[str]) -> str:
+    """YAML lets no bare value start with @ or *, so they get a + that `_tools` takes off."""
+    return re.sub(r"(?<=[\s,\[])(?=[@*])", "+", field[0])
+
+
+def _tools(entry: Entry) -> tuple[Text, ...]:
+    return tuple(
+        evolve(name, text=re.sub(r"^(-?)run$", r"\1shell", name.text.removeprefix("+")))
+        for name in values.names(entry)
+    )
+
+
+def _task(entry: Entry) -> dict[str, Any]:
+    if not isinstance(entry.value, dict):
+        return {"title": values.word(entry)}
+    readers = {"title": values.word, "status": values.word, "optional": values.truth}
+    task = {k: readers[k](e) for k, e in values.given(entry, tuple(readers), "title").items()}
+    try:
+        TaskList([task])
+    except ConfigError as error:
+        raise entry.fault(str(error)) from None
+    return task
+
+
+def _servers(entry: Entry) -> dict[Text, tuple[Text, ...] | None]:
+    if not isinstance(entry.value, dict):
+        return dict.fromkeys(values.names(entry))
+    return {
+        Text(name, each.source, each.line): None if each.value is None else (*values.names(each),)
+        for name, each in entry.fields().items()
+    }
+
+
+def _attachments(entry: Entry) -> tuple[Text, ...]:
+    if isinstance(entry.value, str):
+        return tuple(values.names(entry, r",\s+|\n"))
+    return tuple(map(Text.of, values.items(entry)))
+
+
+_FIELDS: dict[str, Callable[[Entry], Any]] = {
+    "name": values.word,
+    "description": values.text,
+    "extends": Text.of,
+    "model": values.word,
+    "max_turns": values.count,
+    "context_budget": values.count,
+    "reasoning_effort": values.word,
+    "text_mode": lambda entry: "auto" if entry.value == "auto" else values.truth(entry),
+    "disable_history": values.truth,
+    "tools": _tools,
+    "custom_tools": read_custom_tools,
+    "mcp_servers": _servers,
+    "prefetch": lambda entry: tuple(Call.of(each, "tool") for each in values.items(entry)),
+    "initial_tasks": lambda entry: tuple(map(_task, values.items(entry))),
+    "attachments": _attachments,
+    "instructions": lambda entry: tuple(map(Text.of, values.items(entry))),
+}

@@ -1,0 +1,106 @@
+"""Text that goes before the prompt: attachments, and the files that a prompt refers to."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from attrs import frozen
+
+from forge._support.user_files import choices, read_text
+from forge.agentfiles.file.values import Text
+from forge.agentfiles.run.file_tools import Equipment, Host
+from forge.environment import Environment
+from forge.errors import ConfigError, ToolError
+from forge.events import Emit, WarningEvent
+from forge.tools import web_tools
+from forge.workspace.host import Entry
+from forge.workspace.workspace import Workspace
+
+_CODE = re.compile(r"```.*?(```|\Z)|`[^`\n]*`", re.DOTALL)
+_REFERENCE = re.compile(r"""(?<![^\s(\[])@(?:"([^"\n]+)"|([^\s@"(]++)(?![@(]))""")
+_AFTER_PATH = re.compile(r"(:\d+([:-]\d+)?|['\u2019]s)$")  # As in @a.py:12 and @a.py's.
+
+
+def is_url(source: str) -> bool:
+    return source.lower().startswith(("http://", "https://"))
+
+
+def source_of(name: str, named: Mapping[str, str]) -> str:
+    """The URL or path that the user means by a stored name, a URL or a path."""
+    source = os.path.expanduser(named.get(name, name))
+    if not (name in named or is_url(source) or os.path.exists(source)):
+        raise ConfigError(f"There is no file or attachment {name!r}. {choices(name, named)}")
+    return source
+
+
+async def entry_at(workspace: Workspace, path: str) -> Entry | None:
+    """None also for a path that leads outside."""
+    try:
+        return await workspace.stat(path)
+    except ToolError:
+        return None
+
+
+@frozen
+class Attacher:
+    """What the user chose is read directly. What a file or a prompt names passes approval."""
+
+    host: Host
+    equipment: Equipment
+    emit: Emit
+
+    async def blocks(self, own: tuple[Text, ...], prompt: str) -> list[str]:
+        texts: dict[str, str] = {}
+        for name in own:
+            texts[name.text] = await self._of_agent(name)
+        for chosen in self.host.attach:
+            texts[chosen] = await self._of_user(chosen)
+        searched = prompt if self.host.references is True else self.host.references or ""
+        for path in await self._references(searched):
+            result = await self.equipment.call("read_file", {"path": path}, None)
+            if result.is_error:
+                self.emit(WarningEvent(f"@{path} is not attached. {result.content}"))
+            else:
+                texts.setdefault(path, result.value)
+        return [_framed(name, text) for name, text in texts.items()]
+
+    async def _of_agent(self, name: Text) -> str:
+        if name.text in (named := self.host.named_attachments):
+            return await self._of_user(name.text)
+        tool, key = ("fetch_url", "url") if is_url(name.text) else ("read_file", "path")
+        result = await self.equipment.call(tool, {key: name.text}, None)
+        if result.is_error:
+            stored = f" Stored attachments: {', '.join(named)}." if named else ""
+            raise name.fault(f"cannot attach {name.text}. {result.content.splitlines()[0]}{stored}")
+        return str(result.value)
+
+    async def _of_user(self, name: str) -> str:
+        if is_url(source := source_of(name, self.host.named_attachments)):
+            web = Environment(web_tools(only="fetch_url", allow_private=True))
+            result = await web.call("fetch_url", {"url": source})
+            if result.is_error:
+                raise ConfigError(f"Cannot attach {name}: {' '.join(result.content.split())}")
+            return str(result.value)
+        return read_text(Path(source))
+
+    async def _references(self, prompt: str) -> list[str]:
+        """Only a file that exists counts, which a decorator or a user's handle does not."""
+        paths = []
+        for quoted, bare in _REFERENCE.findall(_CODE.sub(" ", prompt)):
+            path = quoted or _AFTER_PATH.sub("", bare.rstrip(".,;:!?)]'"))
+            if (entry := await entry_at(self.host.workspace, path)) and entry.is_file:
+                paths.append(path)
+            elif quoted or re.search(r"/.*\.\w+$", path):
+                self.emit(WarningEvent(f"@{path} is not a file in the workspace, so not attached."))
+        return list(dict.fromkeys(paths))
+
+
+def _framed(name: str, text: str) -> str:
+    """The text cannot close its own frame."""
+    inside = re.sub(r"<(?=\s*/?\s*attachment\b)", "&lt;", text.rstrip("\n"), flags=re.IGNORECASE)
+    label = json.dumps(name, ensure_ascii=False).replace("<", "&lt;")
+    return f"<attachment name={label}>\n{inside}\n</attachment>"

@@ -1,0 +1,112 @@
+"""Giving an environment the tools that a file asks for, and running tools for its templates."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+from attrs import define, field, frozen
+
+from forge.agentfiles.file.definition import AgentFile
+from forge.agentfiles.file.toolset import CATEGORIES, CODING, Toolset, server_tools
+from forge.agentfiles.file.values import Text
+from forge.environment import Environment
+from forge.events import Emit, ToolCallEnd, ToolCallStart
+from forge.messages import ToolCall
+from forge.providers.profiles import Profile
+from forge.tools import asking_tools, coding_tools, project_instructions, web_tools
+from forge.tools.tool import Tool, ToolResult
+from forge.workspace import LocalWorkspace, Workspace
+
+if TYPE_CHECKING:
+    from forge.mcp import McpServer
+
+_MOST_INSTRUCTION_CHARACTERS = 32_000
+
+
+@frozen(kw_only=True)
+class Host:
+    """What the program that runs a file lends to it. `FileAgent` describes each part."""
+
+    workspace: Workspace
+    ask: Callable[..., Any] | None
+    optional_tools: Mapping[str, Tool]
+    mcp_servers: Mapping[str, McpServer]
+    named_attachments: Mapping[str, str]
+    attach: Sequence[str]
+    references: bool | str
+
+
+@define
+class Equipment:
+    """`guidance` is the instructions that come with `@coding`."""
+
+    environment: Environment
+    guidance: list[str] = field(factory=list)
+    _tools: dict[str, Tool] = field(factory=dict)
+
+    async def install(self, file: AgentFile, host: Host, profile: Profile, spawn: Tool) -> None:
+        toolset = Toolset(file, host.optional_tools, _coding_names(profile, host.workspace))
+        chosen, workspace = toolset.chosen(), host.workspace
+        # Where `web_search` is named outright, the missing extra is reported and not passed over.
+        can_search = Text("web_search") in file.tools or find_spec("ddgs")
+        tools = [
+            *coding_tools(workspace, shell_timeout=profile.shell_timeout),
+            *web_tools(only=None if can_search else "fetch_url"),
+            *asking_tools(host.ask),
+            spawn,
+            *host.optional_tools.values(),
+            *(tool.in_workspace(workspace) for tool in file.custom_tools),
+        ]
+        self._tools = {tool.name: tool for tool in tools}
+        from_servers = await server_tools(file, host.mcp_servers, toolset.excludes)
+        if CODING in file.tools:
+            project = await project_instructions(
+                workspace,
+                extra_names=profile.instruction_file or (),
+                # About an eighth of the window.
+                budget=min(profile.context_window // 2 + 1, _MOST_INSTRUCTION_CHARACTERS),
+            )
+            self.guidance = [profile.instructions, project]
+        present = self._present()
+        for name in CATEGORIES["@tasks"]:
+            if name in present and name not in chosen:
+                self._tools[name] = present[name]
+                self.environment.unregister_tool(name)
+        for tool in tools:
+            if tool.name in chosen and tool.name not in present:
+                self.environment.register_tool(tool)
+        for tool in from_servers:  # A subagent's environment may have them from its original.
+            self.environment.register_tool(tool, replace=True)
+
+    async def call(self, name: str, arguments: dict[str, Any], emit: Emit | None) -> ToolResult:
+        """Run a tool under the environment's policies, even one that the model is not offered."""
+        call, started = ToolCall(name, arguments), time.monotonic()
+        is_lent = name in self._tools and name not in self._present()
+        if emit:
+            emit(ToolCallStart(call.id, name, arguments))
+        if is_lent:
+            self.environment.register_tool(self._tools[name])
+        result = ToolResult("The call was interrupted.", is_error=True)
+        try:
+            result = await self.environment.call(name, arguments)
+        finally:
+            if is_lent:
+                self.environment.unregister_tool(name)
+            if emit:
+                seconds = time.monotonic() - started
+                emit(ToolCallEnd(call.id, name, result.content, result.is_error, seconds))
+        return result
+
+    def _present(self) -> dict[str, Tool]:
+        return {tool.name: tool for tool in self.environment.get_tools()}
+
+
+def _coding_names(profile: Profile, workspace: Workspace) -> tuple[str, ...]:
+    if profile.name == "small":
+        return profile.tools
+    # The web tools run on this machine, which any other workspace is meant to keep out of it.
+    web = CATEGORIES["@web"] if type(workspace) is LocalWorkspace else ()
+    return (*profile.tools, *web, *CATEGORIES["@interactive"])

@@ -1,0 +1,192 @@
+"""Running a file's steps: in order, with retries and loops, and from wherever they were left."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
+
+from attrs import define, field, frozen
+
+from forge.agentfiles.file.body import Step
+from forge.agentfiles.file.values import Text
+from forge.errors import ForgeError, HistoryError
+from forge.events import Emit, Event, WarningEvent
+from forge.messages import Reason, Result, Usage, to_plain
+from forge.tools.tasks import TaskList
+
+STEP_NAMES = (
+    *("step_number", "total_steps", "step_name"),
+    *("iteration", "max_iterations", "is_looping_step"),
+)
+_FAILURES = {
+    Reason.MAX_ITERATIONS: "it used all of its max_turns",
+    Reason.LOOP: "the model went round in a loop",
+}
+_PAUSES = {Reason.ASK_QUESTION: "asked", Reason.BUDGET: "stopped", Reason.CANCELLED: "cancelled"}
+
+
+class SharedTasks(TaskList):
+    """Open tasks do not hold back a step that leaves them to a later step or iteration."""
+
+    are_due = True
+
+    def objection(self) -> str | None:
+        return super().objection() if self.are_due else None
+
+
+class StepError(ForgeError):
+    """A step of an agent file failed in every attempt."""
+
+
+@frozen
+class StepStart(Event):
+    """Sent for each iteration and each attempt."""
+
+    type = "step_start"
+    name: str
+    number: int
+    total: int
+    iteration: int
+    attempt: int
+
+
+@frozen
+class StepEnd(Event):
+    """`status` is "done", "at limit", "skipped", "failed", "asked", "stopped" or "cancelled"."""
+
+    type = "step_end"
+    name: str
+    number: int
+    status: str
+    iterations: int
+    seconds: float
+
+
+@define(kw_only=True)
+class Progress:
+    """How far a run has come. It is stored with the first message of each attempt."""
+
+    given: dict[str, Any]
+    context: list[str]
+    variables: dict[str, Any] = field(factory=dict)
+    index: int = 0
+    iteration: int = 1
+    failures: list[str] = field(factory=list)
+    answer: str = ""
+    iterations: int = 0
+    usage: Usage = field(factory=Usage)
+
+    @classmethod
+    def of(cls, stored: Mapping[str, Any]) -> Progress:
+        return cls(**{**to_plain(stored), "usage": Usage(**stored["usage"])})
+
+
+class Performer(Protocol):
+    async def begin(self, step: Step, progress: Progress, seen: Mapping[str, Any]) -> Result:
+        """Render a step and run it on an empty memory."""
+
+    async def go_on(self, step: Step, answer: str | None) -> Result:
+        """Take up the attempt that was under way."""
+
+    async def holds(self, condition: Text, seen: Mapping[str, Any]) -> bool: ...
+
+
+@define
+class StepRun:
+    """With `is_resumed`, the first attempt is one that had begun, and `answer` goes to it."""
+
+    steps: Sequence[Step]
+    progress: Progress
+    performer: Performer
+    emit: Emit
+    is_resumed: bool = False
+    answer: str | None = None
+
+    async def run(self) -> Result:
+        progress = self.progress
+        while True:
+            step, status, started = self.steps[progress.index], "cancelled", time.monotonic()
+            try:
+                result, status = await self._step(step)
+            except ForgeError:
+                status = "failed"
+                raise
+            finally:
+                number, seconds = progress.index + 1, time.monotonic() - started
+                self.emit(StepEnd(step.name, number, status, progress.iteration, seconds))
+            if result.reason in _PAUSES or number == len(self.steps):
+                return result
+            progress.index, progress.iteration, progress.failures = number, 1, []
+
+    async def _step(self, step: Step) -> tuple[Result, str]:
+        progress = self.progress
+        while True:
+            result = await self._attempts(step)
+            if result is not None and result.reason in _PAUSES:
+                return result, _PAUSES[result.reason]
+            if step.assign:
+                is_typed = result is not None and result.output is not None
+                value = result and (to_plain(result.output) if is_typed else result.text)
+                progress.variables[step.assign] = value
+            if result is None:
+                return Result(progress.answer, Reason.TEXT), "skipped"
+            progress.answer = result.text
+            if step.condition is None:
+                return result, "done"
+            holds = await self.performer.holds(step.condition, self._seen(step))
+            if holds == (step.repeat_until is not None):
+                return result, "done"
+            if progress.iteration >= step.max_iterations:
+                reached = f"Step {step.name!r} reached max_iterations ({step.max_iterations})"
+                self.emit(WarningEvent(f"{reached} and was ended. Raise it to let it go on."))
+                return result, "at limit"
+            progress.iteration, progress.failures = progress.iteration + 1, []
+
+    async def _attempts(self, step: Step) -> Result | None:
+        """None if all failed and the step allows that."""
+        progress, cause = self.progress, None
+        while len(progress.failures) <= step.max_retries:
+            place = (progress.index + 1, len(self.steps), progress.iteration)
+            self.emit(StepStart(step.name, *place, len(progress.failures) + 1))
+            try:
+                async with asyncio.timeout(step.timeout):
+                    result = await self._attempt(step)
+                if result.reason not in _FAILURES:
+                    return result
+                failure = _FAILURES[result.reason]
+            except TimeoutError:
+                failure = f"it took over its timeout of {step.timeout:g} s"
+            except HistoryError:  # Another attempt could not be stored either.
+                raise
+            except ForgeError as error:
+                failure, cause = str(error), error
+            progress.failures.append(failure if failure.endswith((".", "?")) else f"{failure}.")
+        if not step.continue_on_error:
+            raise StepError(self._report(step)) from cause
+        self.emit(WarningEvent(f"{self._report(step)} Going on without it."))
+        return None
+
+    async def _attempt(self, step: Step) -> Result:
+        is_resumed, self.is_resumed = self.is_resumed, False
+        if is_resumed:
+            return await self.performer.go_on(step, self.answer)
+        return await self.performer.begin(step, self.progress, self._seen(step))
+
+    def _seen(self, step: Step) -> dict[str, Any]:
+        progress = self.progress
+        place = (progress.index + 1, len(self.steps), step.name)
+        loop = (progress.iteration, step.max_iterations, step.condition is not None)
+        return (
+            progress.given | dict(zip(STEP_NAMES, place + loop, strict=True)) | progress.variables
+        )
+
+    def _report(self, step: Step) -> str:
+        progress, index = self.progress, self.progress.index
+        before = f"after {self.steps[index - 1].name!r}" if index else "the first"
+        attempts = (f"Attempt {n}: {failure}" for n, failure in enumerate(progress.failures, 1))
+        return (
+            f"Step {step.name!r} ({index + 1} of {len(self.steps)}, {before}) failed. "
+            f"{' '.join(attempts)} Variables: {', '.join(['user_prompt', *progress.variables])}."
+        )

@@ -1,0 +1,80 @@
+"""What a file's agent stores with its conversation, so that it can be found and taken up again."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from attrs import evolve, frozen
+
+from forge.agentfiles.file.definition import AgentFile
+from forge.agentfiles.run.seen import as_seen
+from forge.agentfiles.run.steps import Progress
+from forge.environment import Environment
+from forge.errors import ConfigError
+from forge.memory.history.entries import Replay
+from forge.messages import Message, to_plain
+
+if TYPE_CHECKING:
+    from forge.memory import History
+
+_KEY = "agent_file"
+_PROMPTS = "agent_file_prompts"
+
+
+@frozen
+class Record:
+    """An environment's state is written with each message, and keeps keys that it does not know."""
+
+    file: AgentFile
+    subagents: tuple[AgentFile, ...]
+
+    def store(self, environment: Environment, progress: Progress | None, prompt: str) -> None:
+        paths = [str(file.path.absolute()) for file in (self.file, *self.subagents)]
+        state = {"paths": paths, "steps": self._steps(), "progress": to_plain(progress)}
+        title = prompt.strip()[:200] or self.file.description or self.file.name
+        environment.restore({"title": title} | environment.snapshot() | {_KEY: state})
+
+    def progress(self, environment: Environment) -> Progress | None:
+        """Where the steps stand, if the last turn was of a file with steps."""
+        state = environment.snapshot().get(_KEY)
+        if not (state and state["progress"] and self.file.body.steps):
+            return None
+        begun = state["steps"][: state["progress"]["index"] + 1]
+        if begun != self._steps()[: len(begun)]:
+            raise ConfigError(
+                f"This conversation ran the steps {', '.join(begun)}, and {self.file.path} does "
+                "not begin with those. Start a new conversation."
+            )
+        return Progress.of(state["progress"])
+
+    def _steps(self) -> list[str]:
+        return [step.name for step in self.file.body.steps]
+
+
+def keep_prompt(
+    environment: Environment, earlier: Iterable[Message], message: str, prompt: str
+) -> None:
+    """Note the prompt that `message` was rendered from, and drop notes on messages now gone."""
+    state, present = environment.snapshot(), {_digest(each.content) for each in earlier}
+    kept = {key: text for key, text in state.get(_PROMPTS, {}).items() if key in present}
+    environment.restore(state | {_PROMPTS: kept | {_digest(message): prompt}})
+
+
+def chat_history(environment: Environment, earlier: Iterable[Message]) -> list[dict[str, str]]:
+    """With prompts as typed. As rendered, each would hold all before it, and double the size."""
+    prompts = environment.snapshot().get(_PROMPTS, {})
+    typed = (evolve(m, content=prompts.get(_digest(m.content), m.content)) for m in earlier)
+    said = (m for m in as_seen(typed) if isinstance(m, Message) and m.role != "tool")
+    return [{"role": m.role, "content": m.content} for m in said]
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode("utf-8", "replace")).hexdigest()[:16]
+
+
+def stored_paths(history: History, conversation_id: str) -> list[str]:
+    """The files of the agent that last ran a conversation and of its subagents, if it had any."""
+    state = Replay.of(conversation_id, history.store.read(conversation_id)).environment
+    return list(state.get(_KEY, {}).get("paths", ()))

@@ -1,0 +1,1 @@
+"""What the commands show, and how they ask the user."""

@@ -1,0 +1,43 @@
+"""How calls and notices are put to the user, on any display."""
+
+import json
+import textwrap
+from collections.abc import Mapping
+from typing import Any
+
+from forge.agentfiles import StepStart
+from forge.cli.display.terminal import one_line, printable
+from forge.events import ContextShrunk, Event, LimitReached, LoopDetected, RetryEvent, WarningEvent
+from forge.messages import Message, ToolCall
+
+
+def call_summary(name: str, arguments: Mapping[str, Any], agent: str | None = None) -> str:
+    shown = (f"{k}={one_line(json.dumps(v, ensure_ascii=False), 70)}" for k, v in arguments.items())
+    return one_line(f"{f'{agent}: ' if agent else ''}{name}({', '.join(shown)})", 160)
+
+
+def stored_line(item: Message | ToolCall) -> str:
+    if isinstance(item, ToolCall):
+        return f"* {item.name} {json.dumps(item.arguments, ensure_ascii=False)}"
+    if item.role == "tool":
+        return textwrap.indent(item.content.rstrip(), "  ")
+    return f"\n> {item.content}" if item.role == "user" else item.content
+
+
+def notice(event: Event) -> str | None:
+    """A line for an event that the user should hear of."""
+    match event:
+        case StepStart(name, number, total, iteration, attempt):
+            counts = {"iteration": iteration, "attempt": attempt}
+            again = "".join(f", {word} {count}" for word, count in counts.items() if count > 1)
+            return printable(f"Step {number} of {total}: {name}{again}")
+        case RetryEvent(_, delay, message):
+            return printable(f"Retrying{f' in {delay:.1f} s' if delay else ''}: {message}")
+        case LimitReached(limit, message):  # Its own advice is for Python.
+            flag = "max-iterations" if limit == "max_iterations" else f"budget-{limit}"
+            return printable(f"{message.partition('. ')[0]}. Raise --{flag} to allow more.")
+        case WarningEvent(message) | LoopDetected(message):
+            return printable(message)
+        case ContextShrunk(method, before, after):
+            return f"Shortened the context by {method}, from {before:,} to {after:,} tokens."
+    return None

@@ -1,0 +1,67 @@
+"""Which tools the command line's agent gets, and where they act."""
+
+from collections.abc import Awaitable, Callable, Collection
+from pathlib import Path
+from typing import Annotated
+
+from attrs import evolve, frozen
+from typer import Option
+
+from forge.agentfiles import AgentFile
+from forge.agentfiles.file.toolset import Toolset, spawn_name
+from forge.agentfiles.file.values import Text
+from forge.cli.display.questions import Person, Question
+from forge.cli.setup.mcp_servers import known_servers
+from forge.cli.setup.team import Team
+from forge.errors import ConfigError
+from forge.tools import asking
+
+
+@frozen(kw_only=True)
+class ToolFlags:
+    workspace: Annotated[
+        str,
+        Option(metavar="WHERE", help="local, sandbox, or an ssh://, docker:// or k8s:// address."),
+    ] = "local"
+    readable: Annotated[
+        list[str] | None, Option(metavar="FOLDER", help="Another folder that the sandbox may read.")
+    ] = None
+    allow_env: Annotated[
+        list[str] | None, Option(metavar="NAME", help="A secret variable that commands may see.")
+    ] = None
+    tools: Annotated[
+        str | None,
+        Option(metavar="NAME,...", help="These tools, in place of the agent's own list."),
+    ] = None
+    mcp: Annotated[bool, Option(help="Start the MCP servers that you have added.")] = True
+    mcp_config: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="Also start this JSON file's mcpServers.")
+    ] = None
+
+    def applied_to(self, team: Team, custom: Collection[str]) -> Team:
+        """The files with these flags in place of what they say. `custom` names the user's tools."""
+        spawning = [*map(spawn_name, team[1:])]  # The first agent has these in any case.
+        return [self._applied_to(file, custom, spawning) for file in team]
+
+    def _applied_to(self, file: AgentFile, custom: Collection[str], given: list[str]) -> AgentFile:
+        servers = dict(file.mcp_servers) if self.mcp else {}
+        named = dict.fromkeys(map(Text, known_servers(self.mcp_config or (), stored=False)))
+        file = evolve(file, mcp_servers=named | servers)
+        if self.tools is None:
+            return file
+        names = self.tools.replace(",", " ").split()
+        file = evolve(file, tools=tuple(Text(name) for name in names if name not in given))
+        try:
+            Toolset(file, custom).chosen()
+        except ConfigError as error:
+            raise ConfigError(f"--tools: {error}") from None
+        return file
+
+
+def asker(person: Person) -> Callable[[asking.Question], Awaitable[str]] | None:
+    async def ask(question: asking.Question) -> str:
+        yes_no = question.kind == "yes_no"
+        offered = ("Yes", "No") if yes_no else question.choices
+        return await person.ask(Question(question.text, offered, by_initial=yes_no))
+
+    return ask if person.can_answer else None

@@ -1,0 +1,65 @@
+"""The chat that reads one line at a time. It needs neither Textual nor a terminal."""
+
+import asyncio
+import contextlib
+
+from forge.agent.agent import DefaultAgent
+from forge.agentfiles.run.seen import as_seen
+from forge.cli.display.output import Output, OutputFlags
+from forge.cli.display.questions import Question
+from forge.cli.display.terminal import (
+    complain,
+    read_line,
+    show,
+    someone_is_there,
+    tell,
+    tolerate_any_text,
+)
+from forge.cli.display.wording import stored_line
+from forge.cli.exits import Exit, exit_code
+from forge.cli.interactive.slash import Conversation, is_command, is_exit, run_command
+from forge.cli.signals import interruptible, watch_turn
+from forge.errors import ForgeError
+
+
+def chat(agent: DefaultAgent) -> None:
+    """Talk with `agent` in the terminal, until /exit or the end of input. It is left open."""
+    tolerate_any_text()
+    with Output(OutputFlags()) as output:
+        asyncio.run(talk(Conversation(agent), output))
+
+
+async def talk(conversation: Conversation, output: Output) -> Exit:
+    """A script that pipes its lines in learns from the exit code whether one of them failed."""
+    for item in as_seen(conversation.earlier):
+        tell(stored_line(item))
+    if someone_is_there():
+        with contextlib.suppress(ImportError):
+            import readline  # noqa: F401  # With it, input() has line editing and recall.
+        tell("Type a message, or /help. Ctrl-C cancels a task, and Ctrl-D leaves.")
+    offered, code = Question(""), Exit.OK
+    while (line := _next_line()) is not None and not is_exit(line):
+        try:
+            if is_command(line):
+                show(await interruptible(run_command(line, conversation)) or "Cancelled.")
+            elif line:
+                result = await watch_turn(conversation.agent, offered.read(line), output.show)
+                output.finish(result)
+                offered = Question("", result.suggestions)
+                if (ended := exit_code(result.reason)) in (Exit.ERROR, Exit.LIMIT):
+                    code = ended
+                elif ended is Exit.CANCELLED and not someone_is_there():
+                    return ended
+        except ForgeError as error:
+            complain(str(error))
+            code = Exit.ERROR
+    return Exit.OK if someone_is_there() else code
+
+
+def _next_line() -> str | None:
+    try:
+        return read_line("> ").removeprefix("\ufeff").strip()
+    except (EOFError, KeyboardInterrupt):
+        if someone_is_there():
+            tell("")
+        return None

@@ -1,0 +1,159 @@
+"""The conversation so far. Text reaches Textual as `Content`, so that none is read as markup."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+from markdown_it import MarkdownIt
+from rich.text import Text
+from textual.containers import VerticalScroll
+from textual.content import Content
+from textual.widget import Widget
+from textual.widgets import Collapsible, Markdown, Static
+from textual.widgets.markdown import MarkdownStream
+
+from forge import events
+from forge.agentfiles.run.seen import as_seen
+from forge.cli.display.terminal import printable
+from forge.cli.display.wording import call_summary, notice
+from forge.messages import LOOP_BREAKING, Message, Reason, Result, ToolCall
+
+# Laying out more than this would stall the screen. The history has the rest.
+_FOLD_CHARACTERS = 20_000
+
+
+class Fold(Collapsible):
+    """A title that opens to show text."""
+
+    def __init__(self, title: str, heading: str = "", classes: str = "") -> None:
+        self._body = Static()
+        self._heading = heading[:_FOLD_CHARACTERS]
+        self.text = ""
+        super().__init__(self._body, title=Content(title), classes=classes)  # type: ignore[arg-type]
+        self.show("")
+
+    def show(self, text: str) -> None:
+        self.text = text if len(text) <= _FOLD_CHARACTERS else f"...{text[-_FOLD_CHARACTERS:]}"
+        self._body.update(Content(printable(f"{self._heading}\n\n{self.text}".strip())))
+
+    def append(self, text: str) -> None:
+        self.show(self.text + text)
+
+
+class Transcript(VerticalScroll, can_focus=False):
+    def __init__(self) -> None:
+        super().__init__()
+        self._calls: dict[str, Fold] = {}
+        self._reasoning = Fold("")
+        self._writing: MarkdownStream | None = None
+        self._said = ""
+        self._attempt: list[Widget] = []
+
+    def on_mount(self) -> None:
+        self.anchor()
+
+    def note(self, text: str | Text, kind: str = "note") -> None:
+        content = Content(printable(text)) if isinstance(text, str) else text
+        self.mount(Static(content, classes=kind))
+
+    async def show(self, event: events.Event) -> None:
+        if event.agent is None:
+            await self._void_if_retried(event)
+        match event:
+            case events.ToolCallStart(call_id, name, arguments) if name not in LOOP_BREAKING:
+                self._start_call(call_id, name, arguments, event.agent)
+            case events.ToolOutputDelta(call_id, text) if call_id in self._calls:
+                self._calls[call_id].append(text)
+            case events.ToolCallEnd(call_id, _, output, failed):
+                self._end_call(call_id, output, failed)
+            case _ if warning := notice(event):
+                self.note(warning, "warning")
+            case _ if event.agent is None:  # A subagent's words come as its call's result.
+                await self._show_words(event)
+
+    async def replay(self, messages: Iterable[Message]) -> None:
+        """Show the turns of a conversation that is resumed."""
+        for item in as_seen(messages):
+            if isinstance(item, ToolCall):
+                self._start_call(item.id, item.name, item.arguments)
+            elif item.role == "tool":
+                self._end_call(item.call_id or "", item.content, item.is_error)
+            elif item.role == "user":
+                self.note(item.content, "user")
+            else:
+                await self._say(item.content)
+
+    async def _void_if_retried(self, event: events.Event) -> None:
+        """A retry takes back the words of the attempt before it, but not of a reply that stood."""
+        if isinstance(event, events.RetryEvent):
+            await self.remove_children([w for w in self._attempt if w.is_attached])
+            self._attempt, self._said = [], ""
+        elif isinstance(event, events.IterationStart | events.ToolCallStart | events.TurnEnd):
+            self._attempt = []
+
+    async def _show_words(self, event: events.Event) -> None:
+        match event:
+            case events.IterationStart():
+                self._said = ""
+            case events.ReasoningStart():
+                self._reasoning = Fold("Reasoning", classes="reasoning")
+                await self.mount(self._reasoning)
+                self._attempt.append(self._reasoning)
+            case events.ReasoningDelta(text):
+                self._reasoning.append(text)
+            case events.ReasoningEnd(text):
+                self._reasoning.show(text)
+                if not text.strip():
+                    await self._reasoning.remove()
+            case events.TextStart():
+                await self.mount(markdown := _markdown(None))
+                self._attempt.append(markdown)
+                self._writing = Markdown.get_stream(markdown)
+            case events.TextDelta(text) if self._writing:
+                await self._writing.write(printable(text))
+            case events.TextEnd(text) if self._writing:
+                await self._settle(self._writing, text)
+            case events.TurnEnd(result):
+                await self._end_turn(result)
+
+    async def _settle(self, writing: MarkdownStream, text: str) -> None:
+        """Deltas are provisional, so the settled text takes their place."""
+        self._writing, self._said = None, text
+        await writing.stop()
+        if text.strip():
+            await writing.markdown_widget.update(printable(text))
+        else:
+            await writing.markdown_widget.remove()
+
+    async def _end_turn(self, result: Result) -> None:
+        if result.reason is Reason.ERROR:
+            self.note(f"Error: {result.text}", "error")
+        elif result.reason is Reason.CANCELLED:
+            self.note("Cancelled.", "warning")
+        elif result.text.strip() != self._said.strip():
+            await self._say(result.text)
+
+    async def _say(self, text: str) -> None:
+        if text.strip():
+            await self.mount(_markdown(printable(text)))
+
+    def _start_call(
+        self, call_id: str, name: str, arguments: dict[str, Any], agent: str | None = None
+    ) -> None:
+        heading = json.dumps(arguments, indent=2, ensure_ascii=False)
+        self._calls[call_id] = Fold(call_summary(name, arguments, agent), heading, "running")
+        self.mount(self._calls[call_id])
+
+    def _end_call(self, call_id: str, output: str, failed: bool) -> None:
+        if fold := self._calls.pop(call_id, None):
+            fold.show(output)
+            fold.remove_class("running").add_class("failed" if failed else "done")
+
+
+def _markdown(text: str | None) -> Markdown:
+    # With HTML on, an answer that mentions <div> would lose the word.
+    return Markdown(
+        text, parser_factory=lambda: MarkdownIt("gfm-like", {"html": False}), open_links=False
+    )

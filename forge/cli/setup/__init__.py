@@ -1,0 +1,1 @@
+"""From flags, settings and agent files to an agent that is ready to run."""

@@ -1,0 +1,165 @@
+"""Flags, settings and agent files in, a ready agent out. Every command builds its agent here."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Annotated, Any
+
+from attrs import Factory, define, evolve, field, frozen
+from typer import Option
+
+from forge.agentfiles import AgentFile, FileAgent
+from forge.agentfiles.checking import check_syntax
+from forge.agentfiles.file.toolset import STANDARD, Toolset, servers_of, spawn_name
+from forge.cli.display.questions import Person
+from forge.cli.flags.budgets import BudgetFlags
+from forge.cli.flags.models import ModelFlags, close_provider, prefix_of
+from forge.cli.flags.permissions import PermissionFlags, Permissions
+from forge.cli.flags.tools import ToolFlags, asker
+from forge.cli.setup.config import Config
+from forge.cli.setup.connection import ReadyModel
+from forge.cli.setup.mcp_servers import known_servers
+from forge.cli.setup.team import Team
+from forge.cli.setup.user_tools import user_attachments, user_tools
+from forge.errors import ForgeError
+from forge.workspace import open_workspace
+
+
+@frozen(kw_only=True)
+class AgentFlags:
+    model: ModelFlags = Factory(ModelFlags)
+    tools: ToolFlags = Factory(ToolFlags)
+    permissions: PermissionFlags = Factory(PermissionFlags)
+    attach: Annotated[
+        list[str] | None,
+        Option("--attach", "-f", metavar="NAME", help="A stored attachment, a file or a URL."),
+    ] = None
+    max_iterations: Annotated[
+        int | None,
+        Option(min=1, metavar="N", help="Replies for one task. Default: the agent's, or 200."),
+    ] = None
+    budgets: BudgetFlags = Factory(BudgetFlags)
+
+
+@define
+class Assembly:
+    """What the agents of one command share. Get it from `assemble`.
+
+    `shared` holds the arguments that every `FileAgent` gets.
+    """
+
+    flags: AgentFlags
+    config: Config
+    person: Person
+    team: Team
+    permissions: Permissions
+    shared: dict[str, Any]
+    model: ReadyModel
+    _other_models: dict[str, ReadyModel] = field(factory=dict)
+
+    async def agent(self, **options: Any) -> FileAgent:
+        """A new agent, for the caller to close. `options` are `FileAgent`'s, and win."""
+        lead, *others = self.team
+        spawned = [self._build(file, self._other_models.get(file.name)) for file in others]
+        tools = [each.as_tool(lead.name) for each in spawned]
+        agent = self._build(lead, None, tools=tools, attach=self.flags.attach or (), **options)
+        try:
+            for each in (agent, *spawned):
+                await each.prepare()
+            present = [tool for each in (agent, *spawned) for tool in each.get_tools()]
+            # Among several agents, a server's tool may bear the name of another's built-in one.
+            self.permissions.adopt(present, untrusted=STANDARD if others else ())
+        except BaseException:
+            await agent.aclose()
+            raise
+        return agent
+
+    async def reach_other_models(self) -> None:
+        """A subagent may name a model of its own, unless a flag or the variable sets all."""
+        flags, own = self.flags.model, self.model.choice.name
+        for file in self.team[1:]:
+            name = evolve(flags, base_url=None).choose(self.config, file.model or own).name
+            if name != own:
+                same = (m for m in self._other_models.values() if m.choice.name == name)
+                # What the flags say of a server is not said of another provider's.
+                fitting = flags if prefix_of(name) == prefix_of(own) else ModelFlags()
+                choice = evolve(fitting, model=name).choose(self.config)
+                ready = next(same, None) or await ReadyModel.reach(choice, self.person)
+                self._other_models[file.name] = ready
+
+    async def switch_model(self, name: str) -> None:
+        """Later agents get this model. If it cannot be reached, the old one stays."""
+        old = self.model
+        flags = self.flags.model.switched(old.choice.name, name, self.config)
+        self.model = await ReadyModel.reach(flags.choose(self.config), self.person)
+        self.flags = evolve(self.flags, model=flags)
+        await close_provider(old.provider)
+
+    async def close_models(self) -> None:
+        for model in (self.model, *self._other_models.values()):
+            await close_provider(model.provider)
+
+    def _build(self, file: AgentFile, model: ReadyModel | None, **options: Any) -> FileAgent:
+        model = model or self.model
+        settings: dict[str, Any] = {
+            **model.choice.options(),
+            "max_iterations": self.flags.max_iterations,
+            "temperature": self.flags.model.temperature,
+            "reasoning_effort": self.flags.model.reasoning_effort,
+        }
+        return FileAgent(file, model.provider, **self.shared | settings | options)
+
+
+@asynccontextmanager
+async def assemble(
+    flags: AgentFlags, config: Config, person: Person, team: Team, *, offline: bool = False
+) -> AsyncIterator[Assembly]:
+    """Open the workspace, the MCP servers and, unless `offline`, the model, which is slowest."""
+    custom, choice = user_tools(), flags.model.choose(config, team[0].model)
+    team = flags.tools.applied_to(team, custom)
+    for file in team:  # A slip in a file is told before the wait for a model.
+        check_syntax(file)
+        Toolset(file, [*custom, *map(spawn_name, team[1:])]).chosen()
+    of_files = [tool.name for file in team for tool in file.custom_tools]
+    permissions = Permissions(flags.permissions, config, person, [*custom], of_files)
+    known = known_servers(flags.tools.mcp_config or (), stored=flags.tools.mcp)
+    wanted = dict.fromkeys(server for file in team for server, _ in servers_of(file, known))
+    workspace = open_workspace(
+        flags.tools.workspace,
+        allow_env=flags.tools.allow_env or (),
+        readable=flags.tools.readable or (),
+    )
+    shared: dict[str, Any] = {
+        "workspace": workspace,
+        "approval": permissions.approval,
+        "budget": flags.budgets.budget(),
+        "ask": asker(person),
+        "optional_tools": [tool.in_workspace(workspace) for tool in custom.values()],
+        "named_attachments": user_attachments(),
+        "mcp_servers": [],
+    }
+    async with AsyncExitStack() as stack:
+        await stack.enter_async_context(workspace)
+        for server in wanted:
+            try:
+                shared["mcp_servers"].append(await stack.enter_async_context(server))
+            except ForgeError as error:  # One broken server must not block every task.
+                if any(n.source and n.text == server.name for f in team for n in f.mcp_servers):
+                    raise  # Unless a file asks for this very one.
+                team = [_without(server.name, file) for file in team]
+                person.tell(f"Going on without MCP server {server.name!r}. {error}")
+        if offline:
+            model = ReadyModel.imagine(choice, [step.name for step in team[0].body.steps])
+        else:
+            model = await ReadyModel.reach(choice, person)
+        assembly = Assembly(flags, config, person, team, permissions, shared, model)
+        stack.push_async_callback(assembly.close_models)
+        if not offline:
+            await assembly.reach_other_models()
+        yield assembly
+
+
+def _without(server: str, file: AgentFile) -> AgentFile:
+    kept = {name: tools for name, tools in file.mcp_servers.items() if name.text != server}
+    return evolve(file, mcp_servers=kept)

@@ -1,0 +1,124 @@
+"""The user's settings, in config.yaml. Only the command line reads them."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any, get_args
+
+import attrs
+from attrs import field, frozen
+
+from forge._support.home import config_dir
+from forge._support.user_files import Entry, choices, read_yaml, update_yaml
+from forge.model.model import ProtocolName
+
+
+@frozen
+class ModelSettings:
+    """What is stored for one model string. None leaves the choice to Forge."""
+
+    base_url: str | None = None
+    protocol: ProtocolName | None = None
+    constrain: bool | None = None
+    coach: bool | None = None
+    context_window: int | None = None
+
+
+@frozen
+class Config:
+    model: str | None = None
+    model_aliases: dict[str, str] = field(factory=dict)
+    default_base_agent: str = "default"
+    history_enabled: bool = True
+    allow: list[str] = field(factory=list)
+    deny: list[str] = field(factory=list)
+    models: dict[str, ModelSettings] = field(factory=dict)
+
+
+def config_path() -> Path:
+    return config_dir() / "config.yaml"
+
+
+def load_config() -> Config:
+    entries = _stored().fields(attrs.fields_dict(Config))
+    return Config(**{key: _read(entry) for key, entry in entries.items() if _is_set(entry)})
+
+
+def save_setting(key: str, value: Any) -> None:
+    """None puts the default back."""
+    update_yaml(config_path(), key, value)
+
+
+def save_alias(alias: str, model: str | None) -> None:
+    save_setting("model_aliases", _changed(_stored_under("model_aliases"), {alias: model}))
+
+
+def save_model_settings(model: str, **settings: Any) -> None:
+    """Change some of a model's `ModelSettings`, and keep the others."""
+    models = _stored_under("models")
+    merged = _changed(models.get(model) or {}, settings)
+    save_setting("models", _changed(models, {model: merged}))
+
+
+def read_value(entry: Entry) -> Any:
+    """A single setting's value, checked."""
+    if entry.name in ("history_enabled", "constrain", "coach"):
+        return _truth(entry)
+    if entry.name == "context_window":
+        if (size := entry.expect(int)) < 1:
+            raise entry.fault(f"context_window must be above 0, not {size}.")
+        return size
+    text = _text(entry)
+    if entry.name == "protocol" and text not in get_args(ProtocolName):
+        raise entry.fault(f"unknown protocol {text!r}. {choices(text, get_args(ProtocolName))}")
+    return text
+
+
+def _read(entry: Entry) -> Any:
+    match entry.name:
+        case "model_aliases":
+            return {alias: _text(model) for alias, model in entry.fields().items()}
+        case "models":
+            return {model: _model_settings(stored) for model, stored in entry.fields().items()}
+        case "allow" | "deny":
+            rules = [entry] if isinstance(entry.value, str) else entry.elements()
+            return [_text(rule) for rule in rules]
+        case _:
+            return read_value(entry)
+
+
+def _model_settings(stored: Entry) -> ModelSettings:
+    entries = stored.fields(attrs.fields_dict(ModelSettings))
+    return ModelSettings(**{k: read_value(entry) for k, entry in entries.items() if _is_set(entry)})
+
+
+def _is_set(entry: Entry) -> bool:
+    return entry.value is not None
+
+
+def _text(entry: Entry) -> str:
+    text: str = entry.expect(str).strip()
+    if not text:
+        raise entry.fault(f"{entry.name} is empty. Give it a value.")
+    return text
+
+
+def _truth(entry: Entry) -> bool:
+    word = str(entry.value).strip().lower()
+    if word in ("true", "yes", "on", "1", "false", "no", "off", "0"):
+        return word in ("true", "yes", "on", "1")
+    return bool(entry.expect(bool))
+
+
+def _stored() -> Entry:
+    path = config_path()
+    return read_yaml(path) if path.exists() else Entry(None, str(path))
+
+
+def _stored_under(key: str) -> dict[str, Any]:
+    entry = _stored().fields().get(key)
+    return {name: inner.value for name, inner in entry.fields().items()} if entry else {}
+
+
+def _changed(mapping: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any] | None:
+    return {key: value for key, value in (mapping | changes).items() if value is not None} or None

@@ -1,0 +1,45 @@
+"""The task of a command: its arguments, and what is piped in."""
+
+import sys
+import threading
+from collections.abc import Sequence
+
+from attrs import frozen
+
+from forge._support.user_files import decode
+from forge.agentfiles.file.lookup import is_known
+from forge.cli.display.terminal import tell
+from forge.errors import ConfigError
+
+
+@frozen
+class Task:
+    """`@path` counts only in `typed`. Piped text, such as a diff or a page, is someone else's."""
+
+    typed: str
+    piped: str
+
+    @property
+    def text(self) -> str | None:
+        parts = (part.strip("\n") for part in (self.typed, self.piped) if part.strip())
+        return "\n\n".join(parts) or None
+
+
+def read_task(words: Sequence[str]) -> Task:
+    for word in words:
+        if word.startswith("+") and is_known(word[1:]):
+            raise ConfigError(f"{word} names an agent. Put it before the task, or quote the task.")
+    # An argument that is not UTF-8 arrives with surrogates, which could be neither sent nor stored.
+    return Task(" ".join(words).encode("utf-8", "replace").decode("utf-8"), _piped())
+
+
+def _piped() -> str:
+    if sys.stdin is None or sys.stdin.isatty():
+        return ""
+    # A parent that leaves the pipe open looks just like a slow command before the `|`.
+    hint = threading.Timer(3, tell, ["Reading standard input. If there is none, add: < /dev/null"])
+    hint.start()
+    try:
+        return decode(sys.stdin.buffer.read(), "standard input")
+    finally:
+        hint.cancel()

@@ -1,0 +1,70 @@
+"""Which agent files a command runs: the first agent, and those that it may spawn."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from forge._support.home import config_dir
+from forge.agentfiles import AgentFile, read_agent
+from forge.agentfiles.file.lookup import SHIPPED, is_known, looks_like_an_agent
+from forge.agentfiles.file.toolset import require_distinct
+from forge.agentfiles.run.stored_run import stored_paths
+from forge.cli.display.terminal import tell
+from forge.cli.setup.config import Config
+from forge.cli.setup.conversations import open_history
+from forge.errors import ConfigError
+from forge.memory import StoredConversation
+
+Team = Sequence[AgentFile]
+
+
+def split_agents(words: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The leading arguments that name agents, and the others."""
+    count = int(bool(words) and _is_bare_agent(words[0], len(words) - 1))
+    while count < len(words) and re.fullmatch(r"\+(\S+|.*\.md)", words[count]):
+        count += 1
+    return [*words[:count]], [*words[count:]]
+
+
+def read_team(
+    names: Sequence[str],
+    config: Config,
+    continued: StoredConversation | None = None,
+    usual: str = "coder",
+) -> Team:
+    """The agents that are named, or else the conversation's, or else the `usual` shipped one."""
+    base = config.default_base_agent
+    if agents := names or (_agents_of(continued) if continued else ()):
+        team = [read_agent(agent, base=base) for agent in agents]
+        require_distinct(team[1:])
+        return team
+    # Not looked up: many projects have an agents/coder.md that was written for another program.
+    file = read_agent(SHIPPED / f"{usual}.md", base=base)
+    for parent in file.parents:
+        if parent.parent != SHIPPED and not parent.is_relative_to(config_dir()):
+            tell(f"Inheriting from {parent}")
+    return [file]
+
+
+def _is_bare_agent(word: str, following: int) -> bool:
+    if word.lower().endswith(".md") and not word.startswith("+"):
+        return looks_like_an_agent(Path(word)) or (following == 1 and " " not in word)
+    return bool(following and re.fullmatch(r"\w[\w.-]*", word) and is_known(word))
+
+
+def _agents_of(conversation: StoredConversation) -> list[str]:
+    with open_history() as history:
+        paths = stored_paths(history, conversation.info.id)
+    return [_still_there(Path(path)) for path in paths]
+
+
+def _still_there(path: Path) -> str:
+    """The file may have moved, with its project or with Forge itself."""
+    if os.path.isfile(path):
+        return str(path)
+    if is_known(path.stem):
+        return path.stem
+    raise ConfigError(f"This conversation's agent, {path}, is gone. Name another, as in: +coder")

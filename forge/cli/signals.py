@@ -1,0 +1,56 @@
+"""Running work that Ctrl-C cancels."""
+
+import asyncio
+import contextlib
+import signal
+from collections.abc import Coroutine
+from typing import Any, TypeVar
+
+from forge.agent.agent import DefaultAgent
+from forge.agentfiles import FileAgent
+from forge.cli.display.terminal import on_signal
+from forge.events import Emit, TurnEnd
+from forge.messages import Result
+
+T = TypeVar("T")
+
+
+async def watch_turn(agent: DefaultAgent | FileAgent, prompt: str | None, show: Emit) -> Result:
+    """The first Ctrl-C lets the turn end in order, and a second does not wait for that."""
+    interrupted = False
+
+    def interrupt(*_: object) -> None:
+        nonlocal interrupted
+        if interrupted:
+            raise KeyboardInterrupt
+        interrupted = True
+        agent.cancel()
+
+    with on_signal(signal.SIGINT, interrupt):
+        async with contextlib.aclosing(agent.stream(prompt)) as stream:
+            async for event in stream:
+                show(event)
+    assert isinstance(event, TurnEnd)
+    return event.result
+
+
+async def interruptible(work: Coroutine[Any, Any, T]) -> T | None:
+    """None if Ctrl-C cut it short."""
+    task, loop = asyncio.create_task(work), asyncio.get_running_loop()
+    with on_signal(signal.SIGINT, lambda *_: loop.call_soon_threadsafe(task.cancel)):
+        await asyncio.wait([task])
+    return None if task.cancelled() else task.result()
+
+
+def run_to_the_end(work: Coroutine[Any, Any, T]) -> T:
+    """`asyncio.run`, but a kill or a closed terminal unwinds the work, which ends its commands."""
+    with contextlib.ExitStack() as stack:
+        for name in ("SIGTERM", "SIGHUP"):
+            number = getattr(signal, name, None)
+            if number and signal.getsignal(number) is not signal.SIG_IGN:  # As under nohup.
+                stack.enter_context(on_signal(number, _leave))
+        return asyncio.run(work)
+
+
+def _leave(number: int, _: object) -> None:
+    raise SystemExit(128 + number)

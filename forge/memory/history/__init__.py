@@ -1,0 +1,1 @@
+"""Stored conversations: the format, the writer and the databases."""

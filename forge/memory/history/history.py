@@ -1,0 +1,204 @@
+"""Stored conversations: finding, reading, exporting and deleting them."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import sys
+import time
+from collections.abc import Sequence
+from typing import Any, Self
+
+from attrs import frozen
+
+from forge._support.extras import require_extra
+from forge._support.logs import log
+from forge.errors import ConfigError, HistoryError, require_count, require_text
+from forge.memory.history.entries import Replay
+from forge.memory.history.store import ConversationInfo, HistoryStore
+from forge.messages import Message, Result, new_id, to_plain
+
+_UNREADABLE_CALL = '<tool>{"tool_name": "'
+
+
+@frozen
+class StoredConversation:
+    """Every message, whatever pruning did. `result` is None if the last turn has not ended.
+
+    `script` has the model's replies, for `ScriptedProvider` to play again.
+    """
+
+    info: ConversationInfo
+    messages: list[Message]
+    result: Result | None
+    script: list[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            **to_plain(self.info),
+            **to_plain({"messages": self.messages, "result": self.result}),
+        }
+
+
+@frozen
+class SearchHit:
+    """A conversation, and the first place in it that matches."""
+
+    info: ConversationInfo
+    excerpt: str
+
+
+class History:
+    """The conversations in a SQLite file, at a `postgresql://` URL, or in a `HistoryStore`.
+
+    With `take_over`, an agent continues a conversation even while another is running it, and the
+    other stops at its next step. That suits a worker whose predecessor may only be frozen.
+    """
+
+    def __init__(
+        self, location: str | os.PathLike[str] | HistoryStore, *, take_over: bool = False
+    ) -> None:
+        self.take_over = take_over
+        self.store = _open(location)
+        self._owns_store = self.store is not location
+
+    def conversations(
+        self, *, agent: str | None = None, machine: str | None = None, limit: int | None = None
+    ) -> list[ConversationInfo]:
+        """Most recently written first."""
+        limit = _checked(limit)
+        if not all(name.isprintable() for name in (agent, machine) if name):
+            return []
+        return self.store.find(agent=agent, machine=machine, limit=limit)
+
+    def latest(
+        self, *, agent: str | None = None, machine: str | None = None
+    ) -> ConversationInfo | None:
+        return next(iter(self.conversations(agent=agent, machine=machine, limit=1)), None)
+
+    def get(self, conversation_id: str) -> StoredConversation:
+        info = self._info(conversation_id)
+        replay = Replay.of(info.id, self.store.read(info.id))
+        script = [_as_reply(replay.messages, *span) for span in _spans(replay)]
+        return StoredConversation(info, replay.messages, replay.result, script)
+
+    def search(
+        self,
+        text: str,
+        *,
+        agent: str | None = None,
+        machine: str | None = None,
+        limit: int | None = None,
+    ) -> list[SearchHit]:
+        """The conversations with this text, in any case, in a message or a call's arguments."""
+        require_text("What to search for", text)
+        limit = _checked(limit)
+        pattern, hits = re.compile(re.escape(text), re.IGNORECASE), list[SearchHit]()
+        for info in self.conversations(agent=agent, machine=machine):
+            entries = self.store.read(info.id)
+            try:
+                messages = Replay.of(info.id, entries).messages
+            except HistoryError:  # One damaged conversation must not hide the others.
+                log("damaged_conversation", conversation_id=info.id)
+                continue
+            texts = (text for m in messages if m.role != "system" for text in _texts(m))
+            if found := next(filter(None, map(pattern.search, texts)), None):
+                around = found.string[max(found.start() - 40, 0) : found.end() + 40]
+                hits.append(SearchHit(info, " ".join(around.split())))
+                if len(hits) == limit:
+                    break
+        return hits
+
+    def delete(self, conversation_id: str) -> None:
+        """Fails while an agent is running the conversation."""
+        info, writer = self._info(conversation_id), new_id()
+        self.store.claim(info, writer, take_over=self.take_over)
+        try:
+            self.store.delete(info.id)
+        finally:
+            self.store.release(info.id, writer)
+
+    def close(self) -> None:
+        if self._owns_store:
+            self.store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self.close()
+
+    def _info(self, conversation_id: str) -> ConversationInfo:
+        valid = isinstance(conversation_id, str) and conversation_id.isprintable()
+        if valid and (found := self.store.find(conversation_id=conversation_id)):
+            return found[0]
+        raise HistoryError(
+            f"No conversation has the id {conversation_id!r}. List the history to see the ids."
+        )
+
+
+def describe(conversation_id: str, agent: str, prompt: str) -> ConversationInfo:
+    """A conversation that starts here and now."""
+    import socket
+
+    title = "".join(filter(str.isprintable, " ".join(prompt[:1000].split())))[:200]
+    now = time.time()
+    return ConversationInfo(conversation_id, agent, socket.gethostname(), title, now, now)
+
+
+def _checked(limit: int | None) -> int | None:
+    if limit is None:
+        return None
+    require_count(limit=limit)
+    return min(limit, sys.maxsize)  # A database takes no larger number.
+
+
+def _open(location: str | os.PathLike[str] | HistoryStore) -> HistoryStore:
+    if hasattr(location, "claim") and not isinstance(location, str | os.PathLike):
+        return location
+    if not isinstance(location, str | os.PathLike) or not location or "\0" in str(location):
+        raise ConfigError(
+            f"history must be a file's path, a postgresql:// URL or a store, not {location!r}."
+        )
+    if location == ":memory:":  # It would be taken for a file's name.
+        raise ConfigError("history cannot be ':memory:'. To store nothing, leave history out.")
+    if scheme := re.match(r"([\w+]{2,})://", str(location)):
+        if scheme[1] not in ("postgresql", "postgres"):
+            raise ConfigError(
+                f"history takes a file's path or a postgresql:// URL, not {scheme[0]}."
+            )
+        require_extra("batch", "psycopg")
+        from forge.memory.history.postgres import PostgresStore
+
+        return PostgresStore(str(location))
+    from forge.memory.history.sqlite import SQLiteStore
+
+    return SQLiteStore(location)
+
+
+def _texts(value: Any) -> list[str]:
+    if isinstance(value, Message):
+        return [value.content, *_texts([[call.name, call.arguments] for call in value.calls])]
+    if isinstance(value, dict | list):
+        items = value.values() if isinstance(value, dict) else value
+        return [text for item in items for text in _texts(item)]
+    return [str(value)]
+
+
+def _spans(replay: Replay) -> list[tuple[int, int]]:
+    return list(zip(replay.replies, [*replay.replies[1:], len(replay.messages)], strict=False))
+
+
+def _as_reply(messages: Sequence[Message], start: int, end: int) -> str:
+    """Text that reads as this reply did. Of a call that could not be read, only that is known."""
+    parts = []
+    for message in messages[start:end]:
+        if message.role == "assistant":
+            parts.append(message.content)
+            for call in message.calls:
+                written = json.dumps({"tool_name": call.name, "arguments": call.arguments})
+                parts.append("<tool>" + written.replace("<", "\\u003c") + "</tool>")
+    if any(message.is_note and message.is_error for message in messages[start:end]):
+        parts.append(_UNREADABLE_CALL)
+    return "\n".join(filter(None, parts))

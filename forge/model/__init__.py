@@ -1,0 +1,1 @@
+"""The layer around a provider: structured requests in, whole replies out."""

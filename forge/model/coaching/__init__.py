@@ -1,0 +1,1 @@
+"""Techniques that help a small model."""

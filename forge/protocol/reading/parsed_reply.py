@@ -1,0 +1,159 @@
+"""What a reply has said so far. Later text can turn a call into a quotation or into reasoning."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from attrs import define, field
+
+from forge.protocol.reading.cursor import Draft
+from forge.protocol.reading.repetition import surplus_calls
+
+_MADE_UP = (
+    "You wrote a tool result or another turn yourself, and called no tool. "
+    "Write a call, then stop and wait for its result."
+)
+_RECENT_CALLS = 32
+
+
+@define
+class _Piece:
+    """Prose, or else the markup of calls, which is left out of the text while it is `hidden`."""
+
+    source: str
+    hidden: bool = False
+    calls: int = 0
+    thought: str = ""
+    repairs: Sequence[str] = ()
+
+
+@define
+class Transcript:
+    """`over` is set once nothing further counts. `fence` is the mark of an open code fence."""
+
+    drafts: list[Draft] = field(factory=list)
+    over: bool = False
+    fence: str = ""
+    fence_has_calls: bool = False
+    starts_line: bool = True
+    is_blank: bool = True
+    awaits_python: bool = True
+    _pieces: list[_Piece] = field(factory=list)
+    _reasoning: list[str] = field(factory=list)
+    # Fenced calls and their fences, which prose after them would make a quotation.
+    _provisional: list[_Piece] = field(factory=list)
+    _fence_opening: _Piece | None = None
+
+    @property
+    def has_calls(self) -> bool:
+        return bool(self.drafts)
+
+    @property
+    def has_firm_calls(self) -> bool:
+        """Whether there are calls that no later prose can turn into quotations."""
+        return bool(self.drafts) and not self._provisional
+
+    @property
+    def text(self) -> str:
+        if self._fence_opening and not self.fence_has_calls:
+            self._fence_opening.hidden = False
+        parts: list[str] = []
+        gap = False
+        for piece in self._pieces:
+            said = piece.thought if piece.hidden else piece.source
+            if gap and said.strip():  # Close up the hole that the calls left.
+                while parts and not parts[-1].strip():
+                    parts.pop()
+                parts[-1:] = [*(part.rstrip() for part in parts[-1:]), "\n", said.lstrip()]
+                gap = False
+            else:
+                parts.append(said)
+            gap = gap or piece.hidden
+        return "".join(parts).strip()
+
+    @property
+    def reasoning(self) -> str:
+        return "".join(self._reasoning).strip()
+
+    @property
+    def repairs(self) -> list[str]:
+        found = (what for piece in self._pieces if piece.hidden for what in piece.repairs)
+        return list(dict.fromkeys(found))
+
+    def add_prose(self, text: str) -> str:
+        """Gives what there is to show: a fence's opening waits until it is known to hold prose."""
+        self._pieces.append(_Piece(text))
+        _, newline, line = text.rpartition("\n")
+        self.starts_line = not line.strip() and (self.starts_line or bool(newline))
+        if not text.strip():
+            return "" if self.is_blank or self._fence_opening else text
+        self.is_blank = self.awaits_python = self.fence_has_calls = False
+        for piece in self._provisional:
+            piece.hidden = False
+            del self.drafts[len(self.drafts) - piece.calls :]
+        self._provisional.clear()
+        opening, self._fence_opening = self._fence_opening, None
+        if opening:
+            opening.hidden = False
+        return opening.source + text if opening else text
+
+    def add_reasoning(self, text: str, ended: bool) -> None:
+        self._reasoning.append(f"{text.rstrip()}\n" if ended else text)
+
+    def was_reasoning(self) -> None:
+        """A closing tag with no opening one: the chat template had opened the reasoning."""
+        self._reasoning += [*(piece.source for piece in self._pieces), "\n"]
+        self.drafts, self._pieces, self._provisional = [], [], []
+        self.fence, self._fence_opening, self.fence_has_calls = "", None, False
+        self.starts_line = self.is_blank = self.awaits_python = True
+
+    def add_calls(self, drafts: Sequence[Draft], source: str, repairs: Sequence[str]) -> None:
+        before = len(self.drafts)
+        for draft in drafts:
+            self.drafts.append(draft)
+            if surplus := surplus_calls(self.drafts):
+                del self.drafts[-surplus:]
+                self.over, repairs = True, [*repairs, "repeated calls dropped"]
+                break
+        thoughts = dict.fromkeys(draft.thought for draft in self.drafts[before:] if draft.thought)
+        if self.fence:
+            repairs = [*repairs, "code fence around the call"]
+        piece = _Piece(source, True, len(self.drafts) - before, "\n".join(thoughts), repairs)
+        self._pieces.append(piece)
+        self.starts_line, self.is_blank, self.awaits_python = True, False, False
+        if not self.fence:
+            self._provisional.clear()
+            return
+        self._provisional += filter(None, (self._fence_opening, piece))
+        self._fence_opening, self.fence_has_calls = None, True
+
+    def foresee(self, drafts: Sequence[Draft]) -> None:
+        """Notice a loop among calls whose wrapper is still open."""
+        whole = [draft for draft in drafts[-_RECENT_CALLS:] if not draft.fault]
+        if whole and surplus_calls([*self.drafts[-_RECENT_CALLS:], *whole]):
+            self.over = True
+
+    def open_fence(self, mark: str, language: str, source: str) -> None:
+        if language.startswith("tool_output") and self.drafts:  # Gemma's result.
+            self.made_up()
+            return
+        self.fence, self._fence_opening = mark, _Piece(source, hidden=True)
+        self._pieces.append(self._fence_opening)
+        self.starts_line, self.awaits_python = True, language in ("tool_code", "tool_call")
+
+    def close_fence(self, source: str) -> str:
+        """Gives what there is to show."""
+        shown = ""
+        if self.fence_has_calls:
+            self._pieces.append(_Piece(source, hidden=True))
+            self._provisional.append(self._pieces[-1])
+        else:
+            shown = self.add_prose(source)
+        self.fence, self.fence_has_calls, self.awaits_python = "", False, False
+        return shown
+
+    def made_up(self) -> None:
+        self.over = True
+        self._pieces.append(_Piece("", hidden=True, repairs=["made-up result dropped"]))
+        if not self.drafts:
+            self.drafts.append(Draft(fault=_MADE_UP))

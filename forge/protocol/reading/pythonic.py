@@ -1,0 +1,46 @@
+"""Reading calls written as Python. Arguments are literals; nothing is evaluated."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from forge.protocol.reading.cursor import NAME, Cursor, CutOff, Draft, Unreadable
+from forge.protocol.reading.literals import GAP, has_more, read_literal
+from forge.protocol.regexes import regex
+
+CALL = regex(rf"(?P<print>print\(\s*)?(?:default_api\.|functions\.)?(?P<name>{NAME})\(")
+_LIST_START = regex(r"\[")
+_PRINT_END = regex(r"\s*\)")
+_KEYWORD = regex(rf"({NAME})\s*[=:]\s*")
+_STUMP = regex(r"[\w.-]*\s*\Z")
+
+
+def read_pythonic(cursor: Cursor, head: re.Match[str]) -> Iterator[Draft]:
+    if not cursor.take(_LIST_START):
+        yield _read_call(cursor)
+        return
+    first = True
+    while has_more(cursor, "]", first):
+        yield _read_call(cursor)
+        first = False
+
+
+def _read_call(cursor: Cursor) -> Draft:
+    cursor.take(GAP)
+    if not (call := cursor.take(CALL)):
+        raise CutOff if cursor.sees(_STUMP) else cursor.unexpected("a call")
+    positions = iter(cursor.parameters(call["name"]))
+    arguments: dict[str, Any] = {}
+    while has_more(cursor, ")", first=not arguments):
+        if cursor.sees(_STUMP):
+            raise CutOff
+        keyword = cursor.take(_KEYWORD)
+        name = keyword[1] if keyword else next(positions, None)
+        if name is None or name in arguments:
+            raise Unreadable("give each argument once, as name=value")
+        arguments[name] = read_literal(cursor, 1, ")", python=True)
+    if call["print"]:
+        cursor.take(_PRINT_END)
+    return Draft(call["name"], arguments)

@@ -1,0 +1,1 @@
+"""All handling of JSON Schema."""

@@ -1,0 +1,235 @@
+"""What all providers that speak HTTP share: settings, the request, and the stream's ending."""
+
+from __future__ import annotations
+
+import json
+import os
+from abc import ABC, abstractmethod
+from base64 import b64encode
+from collections.abc import AsyncIterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from attrs import asdict, define, evolve, field, frozen
+
+from forge.errors import AuthenticationError, ConfigError, ModelNotFoundError
+from forge.messages import Chunk, Message, ModelInfo, Request
+from forge.providers.http.address import Address
+from forge.providers.http.failures import Advice, Complaint, Refusals
+from forge.providers.http.message_encoder import ByMessage
+from forge.providers.http.stream import Incoming, StreamReader
+from forge.providers.http.wire import Json, Lines, ServerSentEvents, encode, merged, with_array
+from forge.providers.options import check_effort, check_settings
+
+if TYPE_CHECKING:
+    from forge.providers.http.transport import Client, Reply
+    from forge.providers.profiles import Profile
+
+_DISCOVERY_SECONDS = 30.0
+_BUSY = (408, 429, 502, 503, 504, 529)
+# A signature also goes stale in ways that cannot be seen from here, such as a change of account.
+_STALE_SIGNATURE = r"signature|encrypted.content|different conversation"
+
+
+@frozen(kw_only=True)
+class Service:
+    """A kind of server. `no_model` and `how_to_start` are advice for the user.
+
+    One with no `example` of a model's name can do without a name.
+    """
+
+    prefix: str
+    title: str
+    example: str = ""
+    url: str = ""
+    url_variable: str = ""
+    key_variables: tuple[str, ...] = ("FORGE_API_KEY",)
+    needs_key: bool = False
+    how_to_start: str = "Check base_url and the network."
+    no_model: str = "Check the model's name."
+
+
+@frozen
+class Call:
+    """A request in a server's terms. `history` is the encoded items of the field `history_name`."""
+
+    path: str
+    fields: Json
+    history_name: str
+    history: Sequence[bytes]
+    reader: StreamReader
+
+
+@define(eq=False, repr=False, slots=False, kw_only=True)
+class RemoteProvider(ABC):
+    """A model behind HTTP. `docs/providers.md` describes the settings."""
+
+    model: str = field(kw_only=False)
+    base_url: str | None = None
+    api_key: str | None = None
+    context_window: int | None = None
+    temperature: float | None = None
+    top_p: float | None = None
+    seed: int | None = None
+    max_tokens: int | None = None
+    reasoning_effort: str | None = None
+    timeout: float = 600.0
+    options: Mapping[str, Any] | None = None
+
+    _framing: ClassVar[type[Lines]] = ServerSentEvents
+    _optional: ClassVar[Mapping[str, str]] = {}
+
+    def __attrs_post_init__(self) -> None:
+        check_settings(**asdict(self, recurse=False))
+        service = self._service
+        if not self.model.strip() and service.example:
+            raise ConfigError(f"Name a model, as in '{service.prefix}:{service.example}'.")
+        url = self.base_url or self._default_url()
+        if not url:
+            raise ConfigError(
+                f"'{service.prefix}:' needs the server's address. Pass base_url (--base-url), "
+                "such as http://localhost:8000/v1."
+            )
+        self._address = Address.parse(url)
+        keys = (self.api_key, *map(os.environ.get, service.key_variables))
+        self._key = next(filter(None, keys), "").strip()
+        if not (self._key.isascii() and self._key.isprintable()):
+            raise ConfigError("The API key holds characters that no key has. Copy it again.")
+        self._advice = Advice(
+            server=f"{service.title} at {self._address}",
+            no_model=service.no_model.format(model=self.model),
+            key_variable=service.key_variables[0],
+            secrets=[self._key, self._login(), *self._address.secrets],
+        )
+        self._client: Client | None = None
+        self._info: ModelInfo | None = None
+        self._refusals = Refusals(self._optional)
+        self._unsigned: ByMessage[Message] = ByMessage()
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.model!r}, base_url={str(self._address)!r})"
+
+    async def describe(self) -> ModelInfo:
+        """Asks the server the first time."""
+        if self._info is None:
+            self._info = evolve(await self._discover(), provider=self._service.prefix)
+        return self._info
+
+    async def stream(self, request: Request) -> AsyncIterator[Chunk]:
+        info = await self.describe()
+        request = self._with_settings(request, info)
+        while True:
+            if self._unsigned:
+                messages = [self._unsigned.get(message) or message for message in request.messages]
+                request = evolve(request, messages=messages)
+            call = self._prepare(request, info)
+            fields = self._refusals.without(call.fields)
+            body = with_array(merged(fields, self._extra_fields()), call.history_name, call.history)
+            started = False
+            try:
+                async with self._http().request(call.path, body, self.timeout) as reply:
+                    await _check_status(reply)
+                    incoming = Incoming(reply, self._framing(), call.reader, self._advice.server)
+                    while chunk := await incoming.next_chunk():
+                        started = True
+                        yield chunk
+                yield incoming.last_chunk()
+                return
+            except Complaint as complaint:
+                signed = [message for message in request.messages if message.provider_data]
+                if signed and not started and complaint.says(_STALE_SIGNATURE):
+                    for message in signed:  # For good, or each later request would fail once too.
+                        self._unsigned.put(message, evolve(message, provider_data=None))
+                elif started or not self._refusals.learn(complaint, fields):
+                    constrained = request.constraint is not None
+                    raise self._advice.explain(complaint, constrained=constrained) from None
+
+    async def aclose(self) -> None:
+        """Close the connections. A later request opens new ones."""
+        if self._client is not None:
+            await self._client.aclose()
+
+    @property
+    @abstractmethod
+    def _service(self) -> Service: ...
+
+    @abstractmethod
+    async def _discover(self) -> ModelInfo: ...
+
+    @abstractmethod
+    def _prepare(self, request: Request, info: ModelInfo) -> Call:
+        """`request` already has the provider's own temperature, effort and token limit in it."""
+
+    def _default_url(self) -> str:
+        return os.environ.get(self._service.url_variable) or self._service.url
+
+    def _headers(self) -> dict[str, str]:
+        return {"authorization": f"Bearer {self._key}"} if self._key else {}
+
+    def _extra_fields(self) -> Mapping[str, Any]:
+        return self.options or {}
+
+    def _hosted_info(self, assumed: Profile, window: int = 0, output: int = 0) -> ModelInfo:
+        limits = (
+            self.max_tokens,
+            output or (None if self.max_tokens else assumed.max_output_tokens),
+        )
+        return ModelInfo(
+            name=self.model,
+            context_window=self.context_window or window or assumed.context_window,
+            max_output_tokens=min(filter(None, limits), default=None),
+            native_tools=assumed.native_tools,
+        )
+
+    async def _ask(self, path: str, body: Json | None = None) -> Any:
+        """The answer to a question about the model, or None from a server without that route."""
+        try:
+            seconds = min(self.timeout, _DISCOVERY_SECONDS)
+            async with self._http().request(path, encode(body) if body else None, seconds) as reply:
+                await _check_status(reply)
+                answer = await reply.read_all()
+        except Complaint as complaint:
+            error = self._advice.explain(complaint)
+            # A gateway may refuse a key, or know no model, on this route alone.
+            about_model = self.model and self.model in complaint.message
+            missing = isinstance(error, ModelNotFoundError) and path not in complaint.message
+            if complaint.status in (401, *_BUSY) or (missing and about_model):
+                raise error from None
+            return None
+        try:
+            return json.loads(answer)
+        except (ValueError, RecursionError):
+            return None
+
+    def _http(self) -> Client:
+        if self._client is None:
+            from forge.providers.http.transport import Client
+
+            service, headers = self._service, self._headers()
+            if service.needs_key and not self._key and str(self._address) == service.url:
+                raise AuthenticationError(
+                    f"{service.title} needs an API key. Set {service.key_variables[0]}, or pass "
+                    "api_key.",
+                    retryable=False,
+                )
+            if login := self._login():
+                headers["authorization"] = f"Basic {login}"
+            self._client = Client(self._address, headers, service.how_to_start)
+        return self._client
+
+    def _login(self) -> str:
+        return b64encode(":".join(self._address.login or ()).encode()).decode()
+
+    def _with_settings(self, request: Request, info: ModelInfo) -> Request:
+        limits = (request.max_tokens, self.max_tokens, info.max_output_tokens)
+        check_effort(request.reasoning_effort)
+        return evolve(
+            request,
+            max_tokens=min(filter(None, limits), default=None),
+            temperature=self.temperature if request.temperature is None else request.temperature,
+            reasoning_effort=request.reasoning_effort or self.reasoning_effort,
+        )
+
+
+async def _check_status(reply: Reply) -> None:
+    if reply.status >= 300:
+        raise Complaint.of_reply(await reply.read_all(65536), reply.status, reply.headers)

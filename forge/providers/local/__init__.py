@@ -1,0 +1,1 @@
+"""A model that runs in this process, and getting its weights onto this machine."""

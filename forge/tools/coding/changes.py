@@ -1,0 +1,169 @@
+"""Changes to files, planned in memory and then written all together or not at all."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import difflib
+import re
+
+from attrs import define
+
+from forge.errors import ToolError
+from forge.tools.coding.lines import bare, split_lines
+from forge.tools.coding.reading import (
+    LARGEST_LOADED,
+    BinaryFileError,
+    Reader,
+    missing,
+    paths_for_rules,
+    version_of,
+)
+from forge.workspace.encoding import Encoding, printable
+from forge.workspace.host import Entry
+
+# difflib takes quadratic time on some texts.
+_MOST_COMPARED = 5000
+_ABSENT = b""
+
+
+@define
+class Draft:
+    """A file as it is (`before`) and as it will be (`after`). None stands for no file."""
+
+    path: str
+    entry: Entry | None
+    before: bytes | None
+    after: bytes | None
+    mode: int | None = None
+
+    def text(self) -> str:
+        if (encoding := Encoding.of(self.after or b"")) is None:
+            raise BinaryFileError(self.path, len(self.after or b""))
+        try:
+            return encoding.decode(self.after or b"")
+        except UnicodeError:
+            raise ToolError(f"{self.path} is damaged {encoding.name}. Write it anew.") from None
+
+    def put(self, text: str, encoding: Encoding | None = None) -> None:
+        """Set the text, by default in the encoding that the file has."""
+        encoding = encoding or Encoding.of(self.after or b"") or Encoding()
+        try:
+            self.after = encoding.encode(text)
+        except UnicodeEncodeError as error:
+            raise ToolError(
+                f"{self.path} is in {encoding.name}, which has no {text[error.start]!a}. "
+                "Use another character or an escape."
+            ) from None
+
+
+class Changes:
+    def __init__(self, reader: Reader) -> None:
+        self.workspace = reader.workspace
+        self._seen = reader.seen
+        self.drafts: dict[str, Draft] = {}
+        self._written: list[str] = []
+
+    async def draft(self, path: str, *, must_exist: bool = False) -> Draft:
+        name = await self.workspace.resolve(path)
+        self._written.append(path)
+        if name not in self.drafts:
+            entry = await self.workspace.stat(name)
+            if must_exist and not entry:
+                raise await missing(self.workspace, path)
+            if not entry:
+                _require_plain(path)
+            if entry and entry.size > LARGEST_LOADED:
+                raise ToolError(f"{path} is too large to change this way. Use the shell.")
+            data = await self.workspace.read(name) if entry else None
+            # Noting it now also catches a change made while the user looks at the diff.
+            if data is None:
+                self._seen[name] = _ABSENT
+            elif self._seen.setdefault(name, now := version_of(data)) != now:
+                raise ToolError(f"{path} has changed since you read it. Read it again first.")
+            self.drafts[name] = Draft(name, entry, data, data)
+        if must_exist and self.drafts[name].after is None:
+            raise ToolError(f"{path} does not exist at this point of the patch.")
+        return self.drafts[name]
+
+    async def paths(self) -> tuple[str, ...]:
+        return await paths_for_rules(self.workspace, self.drafts, self._written)
+
+    def diff(self) -> str:
+        return printable("".join(map(_diff, self._changed())))
+
+    async def commit(self) -> None:
+        # A cancel between two files would leave half a patch.
+        writing = asyncio.create_task(self._write_all())
+        try:
+            await asyncio.shield(writing)
+        except asyncio.CancelledError:
+            await asyncio.wait([writing], timeout=1)
+            raise
+
+    def _changed(self) -> list[Draft]:
+        """Deletions last, so that a moved file always exists somewhere."""
+        changed = [draft for draft in self.drafts.values() if draft.after != draft.before]
+        return sorted(changed, key=lambda draft: draft.after is None)
+
+    async def _write_all(self) -> None:
+        written = []
+        try:
+            for draft in self._changed():
+                await self._set(draft.path, draft.after, draft.mode)
+                written.append(draft)
+        except ToolError:
+            for draft in reversed(written):
+                mode = draft.entry.mode if draft.entry else None
+                with contextlib.suppress(ToolError):
+                    await self._set(draft.path, draft.before, mode)
+            raise
+
+    async def _set(self, path: str, data: bytes | None, mode: int | None) -> None:
+        if data is None:
+            await self.workspace.delete(path)
+            self._seen.pop(path, None)
+        else:
+            await self.workspace.write(path, data, mode=mode)
+            self._seen[path] = version_of(data)
+
+
+def _require_plain(path: str) -> None:
+    """Refuse new names that are slips. A folder named ~ invites `rm -r ~`."""
+    if path.endswith("/"):
+        raise ToolError(f"{path} names a folder. Add a file name; its folders are made for you.")
+    if path.partition("/")[0] == "~":
+        raise ToolError(f"{path} is in the home directory. Use a path relative to the workspace.")
+    if path != path.strip() or re.search(r"[\0-\x1f]", path):
+        raise ToolError(f"The path {path!r} has stray space or a control character. Remove it.")
+
+
+def _diff(draft: Draft) -> str:
+    old_name = "/dev/null" if draft.before is None else f"a/{draft.path}"
+    new_name = "/dev/null" if draft.after is None else f"b/{draft.path}"
+    old, new = _lines(draft.before), _lines(draft.after)
+    skipped = max(_common(old, new) - 3, 0)
+    old, new = old[skipped:], new[skipped:]
+    tail = max(_common(old[::-1], new[::-1]) - 3, 0)
+    old, new = old[: len(old) - tail], new[: len(new) - tail]
+    if min(len(old), len(new)) > _MOST_COMPARED:
+        body = [f"@@ -1,{len(old)} +1,{len(new)} @@", *(f"-{x}" for x in old)]
+        body += [f"+{x}" for x in new]
+    else:
+        body = list(difflib.unified_diff(old, new))[2:]
+    shifted = (
+        re.sub(r"(?<=[-+])\d+", lambda n: str(int(n[0]) + skipped), x) if x[0] == "@" else x
+        for x in body
+    )
+    return f"--- {old_name}\n+++ {new_name}\n" + "".join(f"{bare(x)}\n" for x in shifted)
+
+
+def _common(old: list[str], new: list[str]) -> int:
+    differing = (i for i, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
+    return next(differing, min(len(old), len(new)))
+
+
+def _lines(data: bytes | None) -> list[str]:
+    # Even a binary file is shown: a NUL must not hide a script from whoever approves it.
+    encoding = Encoding.of(data or b"") or Encoding()
+    return split_lines(encoding.decoder().decode((data or b"")[len(encoding.bom) :], True))

@@ -1,0 +1,212 @@
+"""Replacing text that a model quoted, perhaps not exactly. Pure: text in, text out."""
+
+from __future__ import annotations
+
+import heapq
+import re
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from difflib import SequenceMatcher
+
+from forge.errors import ToolError
+from forge.tools.coding.lines import (
+    bare,
+    ending_near,
+    ending_of,
+    indent_of,
+    indent_unit,
+    rewrite,
+    split_lines,
+)
+from forge.workspace.encoding import printable
+
+# Typographic dashes, quotes and spaces, which models write as ASCII.
+ASCII_FORMS = str.maketrans(
+    dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2015\u2212", "-")
+    | dict.fromkeys("\u2018\u2019\u201a\u201b", "'")
+    | dict.fromkeys("\u201c\u201d\u201e\u201f", '"')
+    | dict.fromkeys("\u00a0\u2002\u2003\u2009\u200a\u202f\u205f\u3000", " ")
+)
+
+_TOKEN = re.compile(r"[^\W\d]+|\S")
+_COMMENT = re.compile(r"(#|//|/\*|--) ")
+_DECISIVE = re.compile(r"\d+|\b(?:no|not|never)\b|n't", re.IGNORECASE)
+
+
+def _squeezed(line: str) -> str:
+    # A model cannot see whether an accent is a character of its own.
+    return " ".join(unicodedata.normalize("NFC", printable(line)).split())
+
+
+_LOOSE: dict[str, Callable[[str], str]] = {
+    "line-trimmed": str.rstrip,
+    "whitespace-normalised": lambda line: _squeezed(line) and indent_of(line) + _squeezed(line),
+    "indentation-flexible": _squeezed,
+}
+
+
+def replace(text: str, old: str, new: str, expected: int | None = 1) -> tuple[str, str]:
+    """The new text, and a remark on how `old` matched. `expected` None takes every exact match."""
+    if old == new:
+        raise ToolError("old_string and new_string are identical. Put the change in new_string.")
+    if not old:
+        if text:
+            raise ToolError("old_string is empty. Quote the text to replace, or use write_file.")
+        return new, ""
+    # A model sees no carriage returns. One that writes them, and finds them, means them.
+    literal = "\r" in old and old in text
+    if not literal:
+        old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
+    exact = re.compile(
+        re.escape(old) if literal else r"\r?\n".join(map(re.escape, old.split("\n")))
+    )
+    if starts := [match.start() for match in exact.finditer(text)]:
+        following = starts[0] + (2 if text.startswith("\r\n", starts[0]) else 1)
+        if expected == 1 == len(starts) and (overlap := exact.search(text, following)):
+            starts.append(overlap.start())
+        if expected not in (None, len(starts)):
+            raise ToolError(_wrong_count(text, starts, expected))
+        changed = exact.sub(lambda m: new if literal else _splice(m, old, new), text)
+        return changed, f"{len(starts)} replacements" if len(starts) > 1 else ""
+    return _replace_loosely(text, old, new, expected)
+
+
+def _splice(match: re.Match[str], old: str, new: str) -> str:
+    ending = ending_near(match.string, match.start())
+    found = split_lines(match[0] + ending_near(match.string, match.end()))
+    return bare(rewrite(found, old.split("\n"), new.split("\n"), ending))
+
+
+def _wrong_count(text: str, starts: list[int], expected: int | None) -> str:
+    numbers = ", ".join(str(text.count("\n", 0, start) + 1) for start in starts[:10])
+    if len(starts) == 1:
+        return f"old_string has 1 match (line {numbers}). Set expected_replacements to 1."
+    return (
+        f"old_string has {len(starts)} matches (line {numbers}), not {expected}. "
+        "Add the lines around it to pick one, or set replace_all to true."
+    )
+
+
+def _replace_loosely(text: str, old: str, new: str, expected: int | None) -> tuple[str, str]:
+    lines, old_lines, new_lines = split_lines(text), old.split("\n"), new.split("\n") if new else []
+    for edge in (0, -1):  # Blank lines around a quotation are layout.
+        while old_lines and not old_lines[edge].strip():
+            old_lines.pop(edge)
+            if new_lines and not new_lines[edge].strip():
+                new_lines.pop(edge)
+    for how, places in _loose_places(lines, old_lines) if old_lines else ():
+        if not places:
+            continue
+        _require_unique([start + 1 for start, _ in places], expected)
+        start, found = places[0]
+        before = "".join(lines[:start])
+        after = text[len(before) + sum(map(len, found)) :]
+        unit = indent_unit(lines) or indent_unit(new_lines) or "    "
+        middle = rewrite(found, old_lines, new_lines, ending_near(text, len(before)), unit)
+        changed = before + middle + after
+        if not after and not ending_of(text):
+            changed = bare(changed)
+        return changed, f"loose match ({how}) at line {start + 1}"
+    if len(old_lines) == 1 and len(words := old.split()) > 1:  # Part of a line.
+        spaced = re.compile(r"[ \t]+".join(map(re.escape, words)))
+        if matches := list(spaced.finditer(text)):
+            numbers = [text.count("\n", 0, match.start()) + 1 for match in matches[:10]]
+            _require_unique(numbers, expected)
+            changed = spaced.sub(lambda match: _splice(match, old.strip(), new.strip()), text)
+            return changed, f"loose match (whitespace-normalised) at line {numbers[0]}"
+    if old_lines and all(re.match(r" *\d+\t", line) for line in old_lines):
+        raise ToolError("No match for old_string. Leave out the line numbers that read_file adds.")
+    raise ToolError(f"No match for old_string. {closest(lines, old_lines)}")
+
+
+def _require_unique(numbers: list[int], expected: int | None) -> None:
+    if len(numbers) > 1 or expected not in (None, 1):
+        shown = ", ".join(map(str, numbers[:10]))
+        raise ToolError(
+            f"old_string has no exact match, and {len(numbers)} loose (line {shown}). "
+            "Copy the text exactly, with the lines around it."
+        )
+
+
+def _loose_places(
+    lines: list[str], old: list[str]
+) -> Iterator[tuple[str, list[tuple[int, list[str]]]]]:
+    """For each way of matching: where `old` starts, and the text that each of its lines means."""
+    for how, key in _LOOSE.items():
+        starts = occurrences([key(line) for line in lines], [key(line) for line in old])
+        yield how, [(start, lines[start : start + len(old)]) for start in starts]
+    yield "block-anchor", list(_anchored_places(lines, old))
+
+
+def occurrences(lines: list[str], wanted: list[str], start: int = 0) -> list[int]:
+    return [
+        index
+        for index in range(start, len(lines) - len(wanted) + 1)
+        if lines[index] == wanted[0] and lines[index : index + len(wanted)] == wanted
+    ]
+
+
+def _anchored_places(lines: list[str], old: list[str]) -> Iterator[tuple[int, list[str]]]:
+    """The first and last lines are equal, and those between say the same, blank ones aside."""
+    filled = [(i, _squeezed(line)) for i, line in enumerate(lines) if line.strip()]
+    wanted = [(i, _squeezed(line)) for i, line in enumerate(old) if line.strip()]
+    for at in range(len(filled) - len(wanted) + 1):
+        if (filled[at][1], filled[at + len(wanted) - 1][1]) != (wanted[0][1], wanted[-1][1]):
+            continue
+        block = filled[at : at + len(wanted)]
+        if all(_says_the_same(a, b) for (_, a), (_, b) in zip(block, wanted, strict=True)):
+            found, stops = [""] * len(old), [i for i, _ in block[1:]] + [block[-1][0] + 1]
+            for (index, _), (start, _), stop in zip(wanted, block, stops, strict=True):
+                # Blank lines go with the quotation's own blank line, if it has one here.
+                has_blank = index + 1 < len(old) and not old[index + 1].strip()
+                found[index] = lines[start]
+                found[index + has_blank] += "".join(lines[start + 1 : stop])
+            yield block[0][0], found
+
+
+def _says_the_same(actual: str, quoted: str) -> bool:
+    """Similarity alone is not enough: `a + b` is very like `a - b`, and 30 like 300."""
+    if actual == quoted:
+        return True
+    if _COMMENT.match(actual) and _COMMENT.match(quoted):
+        agree = _DECISIVE.findall(actual) == _DECISIVE.findall(quoted)
+        return agree and SequenceMatcher(None, actual, quoted).ratio() >= 0.8
+    ours, theirs = (
+        _TOKEN.findall(line.translate(ASCII_FORMS).replace("'", '"').rstrip(",;"))
+        for line in (actual, quoted)
+    )
+    return len(ours) == len(theirs) and all(map(_is_typo, ours, theirs))
+
+
+def _is_typo(word: str, other: str) -> bool:
+    """Equal, or a word of some length with one letter added, dropped or swapped with the next."""
+    if word == other:
+        return True
+    if (word[0], word[-1]) != (other[0], other[-1]):  # `users` is not `user`, nor `async` `sync`.
+        return False
+    short, long = sorted((word, other), key=len)
+    at = next((i for i, (a, b) in enumerate(zip(short, long, strict=False)) if a != b), len(short))
+    dropped = long[:at] + long[at + 1 :]
+    swapped = long[:at] + long[at : at + 2][::-1] + long[at + 2 :]
+    return len(long) >= 5 and short in (dropped, swapped)
+
+
+def closest(lines: Sequence[str], wanted: Sequence[str]) -> str:
+    """Advice that shows the part of the file most like `wanted`."""
+    words = [set(_TOKEN.findall(line[:300])) for line in wanted[:12]]
+    present = [set(_TOKEN.findall(line[:300])) for line in lines[:20_000]]
+
+    def overlap(start: int) -> int:
+        return sum(len(a & b) for a, b in zip(words, present[start : start + 12], strict=False))
+
+    def likeness(start: int) -> float:
+        block = " ".join(map(_squeezed, lines[start : start + len(words)]))
+        return SequenceMatcher(None, block[:1000], quoted, autojunk=False).ratio()
+
+    quoted = " ".join(map(_squeezed, wanted[:12]))[:1000]
+    start = max(heapq.nlargest(20, range(len(present)), key=overlap), key=likeness, default=0)
+    if likeness(start) < 0.4 or not quoted:
+        return "Read the file, and copy the text exactly."
+    block = enumerate(lines[start : start + min(len(wanted), 20)], start + 1)
+    shown = "\n".join(f"{number}\t{bare(line)[:300]}" for number, line in block)
+    return printable(f"Copy the text exactly. The closest lines are:\n{shown}")

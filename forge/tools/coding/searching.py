@@ -1,0 +1,84 @@
+"""The tools that find files, by content and by name."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from attrs import frozen
+
+from forge.errors import ToolError
+from forge.tools.coding.reading import existing, listing
+from forge.tools.tool import ToolResult
+from forge.workspace.encoding import printable
+from forge.workspace.search import Line, Mode
+from forge.workspace.workspace import Workspace
+
+_MOST_RESULTS = 10_000
+_MOST_CONTEXT = 100
+
+
+@frozen
+class Searcher:
+    workspace: Workspace
+
+    async def grep(
+        self,
+        pattern: str,
+        path: str = ".",
+        glob_filter: str = "",
+        case_insensitive: bool = False,
+        context_lines: int = 0,
+        output_mode: Mode = "content",
+        max_results: int = 100,
+    ) -> ToolResult:
+        """Search inside files with a regular expression."""
+        if not pattern or "\n" in pattern:
+            raise ToolError("The pattern must be one line of text. Lines are matched one by one.")
+        await existing(self.workspace, path)
+        context = min(max(context_lines, 0), _MOST_CONTEXT)
+        limit = min(max_results, _MOST_RESULTS) if max_results > 0 else 100
+        found = await self.workspace.grep(
+            pattern,
+            path,
+            glob=glob_filter,
+            case_insensitive=case_insensitive,
+            context_lines=context,
+            mode=output_mode,
+            max_results=limit,
+        )
+        if output_mode == "content":
+            rows = list(_rows(found.lines, apart=context > 0))
+        else:
+            rows = [f"{p}:{n}" if output_mode == "count" else p for p, n in found.files.items()]
+        more = [
+            f"[First {limit} results. Narrow the search or raise max_results.]"
+        ] * found.has_more
+        content = printable("\n".join(rows + more)) or _no_matches(pattern, glob_filter)
+        return ToolResult(content, value=found.files if output_mode == "count" else rows)
+
+    async def glob(self, pattern: str, path: str = ".") -> ToolResult:
+        """Find files by name, such as *.py."""
+        await existing(self.workspace, path)
+        entries = await self.workspace.glob(pattern, path)
+        return listing([entry.path for entry in entries], "No files match.")
+
+
+def _no_matches(pattern: str, glob: str) -> str:
+    """Some habits from other tools find nothing here, which must not pass for an answer."""
+    advice = {
+        "Lines are matched one by one, so leave out \\n.": re.search(r"(?<![\\^])\\n", pattern),
+        "For either of two patterns, write a|b, not a\\|b.": "\\|" in pattern,
+        "Write glob_filter like *.py, *.{js,ts} or src/**.": glob
+        and ("*" not in glob or re.match(r"[^{]*[, ]", glob)),
+    }
+    return " ".join(["No matches.", *(text for text, applies in advice.items() if applies)])
+
+
+def _rows(lines: list[Line], *, apart: bool) -> Iterator[str]:
+    """As grep prints them."""
+    for before, line in zip([None, *lines], lines, strict=False):
+        if apart and before and (before.path, before.number + 1) != (line.path, line.number):
+            yield "--"
+        sign = ":" if line.is_match else "-"
+        yield f"{line.path}{sign}{line.number}{sign}{line.text}"

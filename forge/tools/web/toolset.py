@@ -1,0 +1,122 @@
+"""The tools that read the web. They run on this machine, whatever the workspace."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import json
+from collections.abc import AsyncIterator, Iterable
+from typing import Any
+
+import httpx
+from attrs import frozen
+
+from forge._support.extras import require_extra
+from forge._support.threads import in_thread
+from forge.errors import ConfigError, ToolError, require_positive
+from forge.tools.effect import Effect
+from forge.tools.sets import brief_tool, chosen
+from forge.tools.tool import Tool, ToolResult
+from forge.tools.web.fetching import fetch, web_url
+from forge.tools.web.pages import readable
+
+
+def web_tools(
+    *,
+    only: Iterable[str] | None = None,
+    allow_private: bool | Iterable[str] = False,
+    searxng_url: str | None = None,
+    timeout: float = 20,
+    max_bytes: int = 2_000_000,
+) -> list[Tool]:
+    """`fetch_url`, and `web_search` through ddgs or the SearXNG server at `searxng_url`.
+
+    `allow_private` is True, or the private hosts ("name" or "name:port") that may be fetched.
+    """
+    require_positive(timeout=timeout, max_bytes=max_bytes)
+    try:
+        searxng = web_url(searxng_url) if searxng_url else None
+    except ToolError as error:
+        raise ConfigError(f"searxng_url: {error}") from None
+    if isinstance(allow_private, str):
+        allow_private = [allow_private]
+    allowed = allow_private if isinstance(allow_private, bool) else frozenset(allow_private)
+    web = _Web(allowed, searxng, timeout, max_bytes)
+    both = [brief_tool(f, _effect, read_only=True) for f in (web.fetch_url, web.web_search)]
+    tools = chosen(both, only)
+    if searxng is None and both[1] in tools:
+        require_extra("web", "ddgs")
+    return tools
+
+
+async def _effect(arguments: dict[str, Any]) -> Effect:
+    shown = str(web_url(arguments["url"])) if "url" in arguments else arguments["query"]
+    return Effect("network", preview=shown)
+
+
+@frozen
+class _Web:
+    allow_private: bool | frozenset[str]
+    searxng: httpx.URL | None
+    timeout: float
+    max_bytes: int
+
+    async def fetch_url(self, url: str) -> ToolResult:
+        """Read a web page as text."""
+        async with self._in_time(url):
+            page = await fetch(web_url(url), self.allow_private, self.max_bytes)
+            text = await in_thread(readable, page.body, page.media_type, page.charset, page.url)
+        if page.status >= 400:
+            raise ToolError(f"{page.url} answered with status {page.status}. {text[:300]}".strip())
+        cut = f"\n[Only the first {self.max_bytes:,} bytes were fetched.]" if page.is_cut else ""
+        return ToolResult((text or "The page has no text.") + cut, value=text)
+
+    async def web_search(self, query: str, max_results: int = 5) -> ToolResult:
+        """Search the web."""
+        if not query.strip():
+            raise ToolError("The query is empty.")
+        count = min(max_results, 20) if max_results > 0 else 5
+        async with self._in_time("The search"):
+            if self.searxng is None:
+                rows = await in_thread(self._ask_ddgs, query, count)
+            else:
+                rows = await self._ask_searxng(self.searxng, query)
+        hits = [
+            {
+                "title": str(row.get("title") or ""),
+                "url": str(row.get("url") or row.get("href") or ""),
+                "snippet": str(row.get("content") or row.get("body") or ""),
+            }
+            for row in rows[:count]
+        ]
+        text = "\n\n".join("\n".join(filter(None, hit.values())) for hit in hits)
+        return ToolResult(text or "No results.", value=hits)
+
+    def _ask_ddgs(self, query: str, count: int) -> list[dict[str, Any]]:
+        from ddgs import DDGS
+        from ddgs.exceptions import DDGSException
+
+        try:
+            return DDGS(timeout=max(int(self.timeout), 1)).text(query, max_results=count)
+        except DDGSException as error:
+            raise ToolError(f"The search failed: {error}") from None
+
+    async def _ask_searxng(self, server: httpx.URL, query: str) -> list[dict[str, Any]]:
+        path = server.path.rstrip("/").removesuffix("/search") + "/search"
+        url = server.copy_with(path=path).copy_merge_params({"q": query, "format": "json"})
+        page = await fetch(url, [server.host], self.max_bytes)
+        try:
+            return [dict(row) for row in json.loads(page.body)["results"]]
+        except (ValueError, KeyError, TypeError):
+            raise ToolError(
+                f"SearXNG gave no results list (status {page.status}). "
+                "The user must list json under search.formats in its settings."
+            ) from None
+
+    @contextlib.asynccontextmanager
+    async def _in_time(self, subject: str) -> AsyncIterator[None]:
+        try:
+            async with asyncio.timeout(self.timeout):
+                yield
+        except TimeoutError:
+            raise ToolError(f"{subject} took over {self.timeout:g} s and was given up.") from None
