@@ -26,7 +26,7 @@ from tables import show_table
 
 from forge import DefaultAgent, ForgeError
 from forge.evals.case import Case, select
-from forge.evals.runner import Journal, Outcome, run_case
+from forge.evals.runner import Outcome, ResultsFile, run_case
 from forge.evals.summary import summarise
 from forge.evals.tasks import BUILT_IN, load_tasks
 from forge.providers import OllamaProvider
@@ -58,7 +58,7 @@ def attempt_for(harness: str, arguments: argparse.Namespace) -> Attempt:
 
 
 def run_missing(
-    tasks: dict[str, list[Case]], journals: dict[str, Journal], arguments: argparse.Namespace
+    tasks: dict[str, list[Case]], journals: dict[str, ResultsFile], arguments: argparse.Namespace
 ) -> None:
     left = {name: [t for t in tasks[name] if t.id not in journals[name].outcomes] for name in tasks}
     attempts = {name: attempt_for(name, arguments) for name in left if left[name]}
@@ -146,7 +146,7 @@ def main() -> None:
         "threads": arguments.threads,
     }
     journals = {
-        name: Journal(arguments.results / f"{name}.jsonl", settings | {"pin": PINS.get(name)})
+        name: ResultsFile(arguments.results / f"{name}.jsonl", settings | {"pin": PINS.get(name)})
         for name in tasks
     }
     run_missing(tasks, journals, arguments)

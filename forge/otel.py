@@ -27,7 +27,7 @@ _PROVIDER_NAMES = {"google": "gcp.gemini"}
 
 
 @define
-class _Call:
+class _ToolSpan:
     """A running tool call. `token` is set if its span was made the current one."""
 
     span: Span
@@ -46,7 +46,7 @@ class _Turn:
     just_replied: bool = False
     answer: str = ""
     inputs: list[str] = field(factory=list)
-    calls: dict[str, _Call] = field(factory=dict)
+    calls: dict[str, _ToolSpan] = field(factory=dict)
 
 
 class Tracing:
@@ -178,9 +178,9 @@ class Tracing:
         # calls overlap in it, and their contexts could not be restored in order.
         overlaps = any(call.span is trace.get_current_span() for call in turn.calls.values())
         token = None if overlaps else context.attach(trace.set_span_in_context(span))
-        turn.calls[event.call_id] = _Call(span, token)
+        turn.calls[event.call_id] = _ToolSpan(span, token)
 
-    def _end_call(self, call: _Call, event: events.ToolCallEnd) -> None:
+    def _end_call(self, call: _ToolSpan, event: events.ToolCallEnd) -> None:
         if trace.get_current_span() is call.span and call.token is not None:
             context.detach(call.token)
         call.span.set_attributes(self._content({"gen_ai.tool.call.result": event.output}))
@@ -188,7 +188,7 @@ class Tracing:
             self._fail(call.span, "tool_error", event.output[:200])
         self._close_call(call, event.timestamp)
 
-    def _close_call(self, call: _Call, timestamp: float) -> None:
+    def _close_call(self, call: _ToolSpan, timestamp: float) -> None:
         for conversation_id in call.subagents:
             self._close(conversation_id, timestamp)
         call.span.end(_nanos(timestamp))

@@ -8,7 +8,7 @@ from typing import Any
 
 from forge import events
 from forge.agent.controls import Controls
-from forge.agent.session import HistoryLike, Transcript
+from forge.agent.session import HistoryLike, Session
 from forge.agent.slot import State, TurnSlot
 from forge.agent.subagent import agent_as_tool
 from forge.agent.turn import Turn
@@ -95,20 +95,20 @@ class DefaultAgent(Controls):
             **for_model,
         )
         sampling = Request((), temperature=temperature, reasoning_effort=reasoning_effort)
-        self._transcript = Transcript(self.memory, env, history, conversation_id, name)
+        self._session = Session(self.memory, env, history, conversation_id, name)
         self._preamble = Preamble(env, self._model, allow_text, sampling)
-        self._context = Context(self._transcript, self._preamble, compaction, context_budget)
+        self._context = Context(self._session, self._preamble, compaction, context_budget)
         self._slot = TurnSlot(self.conversation_id)
         if history is not None:
-            env.outputs.fallback = self._transcript.stored_output
+            env.outputs.fallback = self._session.stored_output
 
     @property
     def conversation_id(self) -> str:
-        return self._transcript.id
+        return self._session.id
 
     @property
     def state(self) -> State:
-        return self._slot.state(awaits_answer=self._transcript.awaits_answer)
+        return self._slot.state(awaits_answer=self._session.awaits_answer)
 
     def as_tool(self, name: str, description: str) -> Tool:
         """This agent as another's tool. Each call runs on a fresh memory."""
@@ -121,7 +121,7 @@ class DefaultAgent(Controls):
 
     async def compact(self) -> Result:
         """Have the model summarise the older part of the conversation now, between turns."""
-        end = self._transcript.end
+        end = self._session.end
         turn = await self._slot.start(self._compact, lambda _: end(None), self._observe)
         return await turn.result()
 
@@ -136,41 +136,41 @@ class DefaultAgent(Controls):
         if prompt is not None:
             require_text("The prompt", prompt)
         work = partial(self._work, prompt)
-        return await self._slot.start(work, self._transcript.end, self._observe, queued=queued)
+        return await self._slot.start(work, self._session.end, self._observe, queued=queued)
 
     async def _release(self) -> None:
-        self._transcript.close()
+        self._session.close()
         await self._model.aclose()
 
     def _observe(self, event: events.Event) -> None:
         if isinstance(event, events.UsageEvent):
             self.usage += event.usage
-        self._transcript.observe(event)
+        self._session.observe(event)
         self.environment.observe(event)
 
     async def _compact(self, turn: Turn) -> Result:
-        self._transcript.open(self.system_prompt, None)
+        self._session.open(self.system_prompt, None)
         return Result(await self._context.compact(turn.emit), Reason.TEXT)
 
     async def _work(self, prompt: str | None, turn: Turn) -> Result:
         """Do the prompt's task, then any that were queued behind it."""
-        self._transcript.open(self.system_prompt, prompt)
+        self._session.open(self.system_prompt, prompt)
         if prompt is None:
-            past = self._transcript.resume()
+            past = self._session.resume()
             if (prompt := self.environment.inbox.next_task(past)) is None:
                 turn.iterations, turn.usage = past.iterations, past.usage
-                if self._transcript.finished:
+                if self._session.finished:
                     return await self.environment.typed(past)
         while True:
             if prompt is not None:
-                self._transcript.ask(prompt)
+                self._session.ask(prompt)
                 turn.emit(events.UserInput(prompt))
             result = await self.environment.in_time(self._do_task(turn), turn)
             if (prompt := self.environment.inbox.next_task(result)) is None:
                 return result
 
     async def _do_task(self, turn: Turn) -> Result:
-        environment, add, reminded, text = self.environment, self._transcript.add, False, ""
+        environment, add, reminded, text = self.environment, self._session.add, False, ""
         environment.begin((await self._context.describe(turn.emit)).context_window)
         for step in range(self.max_iterations):
             await turn.drain()
@@ -187,7 +187,7 @@ class DefaultAgent(Controls):
 
             reply = await self._context.ask(turn.emit)
             text = reply.text or text
-            self._transcript.add_reply(reply.to_message())
+            self._session.add_reply(reply.to_message())
 
             if reply.attempts:
                 ending = await environment.run_calls(reply.attempts, turn, add)

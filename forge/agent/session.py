@@ -30,7 +30,7 @@ class Stateful(Protocol):
     def restore(self, state: Mapping[str, Any]) -> None: ...
 
 
-class Transcript:
+class Session:
     def __init__(
         self,
         memory: Memory,

@@ -17,10 +17,10 @@ from forge.agentfiles.file.body import Step
 from forge.agentfiles.file.definition import DEFAULT_MAX_TURNS, AgentFile
 from forge.agentfiles.file.lookup import read_agent
 from forge.agentfiles.file.toolset import CATEGORIES, CODING, Toolset, require_distinct, spawn_name
-from forge.agentfiles.run.file_run import Performance, needs_prompt
-from forge.agentfiles.run.file_tools import Equipment, Host
+from forge.agentfiles.run.file_run import FileRun, needs_prompt
+from forge.agentfiles.run.file_tools import FileTools, Resources
 from forge.agentfiles.run.steps import SharedTasks
-from forge.agentfiles.run.stored_run import Record
+from forge.agentfiles.run.stored_run import StoredRun
 from forge.environment import Approval, Environment
 from forge.errors import ConfigError, require_text
 from forge.events import Emit
@@ -72,7 +72,7 @@ class FileAgent(Controls):
         self.file = file
         tools = [as_tool(tool) for tool in options.pop("tools", None) or ()]
         self._provider = create_provider(source) if isinstance(source, str) else source
-        self._host = host = Host(
+        self._resources = resources = Resources(
             workspace=workspace or LocalWorkspace(),
             ask=ask,
             optional_tools={tool.name: tool for tool in [*map(as_tool, optional_tools), *tools]},
@@ -82,10 +82,10 @@ class FileAgent(Controls):
             references=references,
         )
         self._owned: list[object] = [self._provider] if isinstance(source, str) else []
-        self._owned += [] if workspace else [host.workspace]
+        self._owned += [] if workspace else [resources.workspace]
         check_syntax(file)
         given = {key: value for key, value in options.items() if value is not None}
-        self.environment = _environment(file, host, given)
+        self.environment = _environment(file, resources, given)
         for tool in tools:
             self.environment.register_tool(tool)
         if file.disable_history:
@@ -94,7 +94,7 @@ class FileAgent(Controls):
         self._output_type = given.pop("output_type", None)
         self._allow_text = file.text_mode is True
         self._parent: str | None = None
-        self._equipment: Equipment | None = None
+        self._file_tools: FileTools | None = None
         self._loop = self._new_loop(None)
         self._options |= {"memory": self._loop.memory, "conversation_id": self.conversation_id}
         self._slot = TurnSlot(self.conversation_id)
@@ -128,11 +128,11 @@ class FileAgent(Controls):
         child = FileAgent(
             self.file,
             self._provider,
-            workspace=self._host.workspace,
-            ask=self._host.ask,
-            optional_tools=self._host.optional_tools.values(),
-            mcp_servers=self._host.mcp_servers.values(),
-            named_attachments=self._host.named_attachments,
+            workspace=self._resources.workspace,
+            ask=self._resources.ask,
+            optional_tools=self._resources.optional_tools.values(),
+            mcp_servers=self._resources.mcp_servers.values(),
+            named_attachments=self._resources.named_attachments,
             environment=environment,
             **kept,
         )
@@ -154,30 +154,30 @@ class FileAgent(Controls):
         return await self._slot.start(work, lambda _: None, lambda _: None, queued=queued)
 
     async def _work(self, prompt: str | None, turn: Turn) -> Result:
-        equipment = await self._equipped(turn.emit)
+        file_tools = await self._equipped(turn.emit)
         agents = (getattr(tool, "agent", None) for tool in self.get_tools())
-        record = Record(self.file, tuple(a.file for a in agents if isinstance(a, FileAgent)))
+        record = StoredRun(self.file, tuple(a.file for a in agents if isinstance(a, FileAgent)))
         given = {
-            "is_interactive": self._host.ask is not None,
+            "is_interactive": self._resources.ask is not None,
             "is_subagent": self._parent is not None,
             "parent_agent": self._parent,
         }
-        return await Performance(
-            self.file, self._host, equipment, record, self._loop_for, given, turn
+        return await FileRun(
+            self.file, self._resources, file_tools, record, self._loop_for, given, turn
         ).run(self._loop, prompt)
 
-    async def _equipped(self, emit: Emit) -> Equipment:
-        if self._equipment is None:
+    async def _equipped(self, emit: Emit) -> FileTools:
+        if self._file_tools is None:
             profile = vendor_profile("", "")
             if CODING in self.file.tools or self.file.text_mode == "auto":
                 model = Model(self._provider, retry=self._options.get("retry"))
                 profile = profile_for(await model.describe(emit))
             # A small model that may answer in plain text tends to skip its tools.
             self._allow_text |= self.file.text_mode == "auto" and profile.name != "small"
-            equipment, loop = Equipment(self.environment), await self._loop_for(None)
-            await equipment.install(self.file, self._host, profile, spawn_tool(loop))
-            self._equipment = equipment
-        return self._equipment
+            file_tools, loop = FileTools(self.environment), await self._loop_for(None)
+            await file_tools.install(self.file, self._resources, profile, spawn_tool(loop))
+            self._file_tools = file_tools
+        return self._file_tools
 
     async def _loop_for(self, step: Step | None) -> DefaultAgent:
         """An agent's settings are fixed, so a step with its own gets a new agent."""
@@ -240,10 +240,10 @@ def load_agent(
     return loaded
 
 
-def _environment(file: AgentFile, host: Host, options: dict[str, Any]) -> Environment:
+def _environment(file: AgentFile, resources: Resources, options: dict[str, Any]) -> Environment:
     """Takes its own arguments out of `options`."""
     policies = {key: options.pop(key) for key in _POLICIES if key in options}
-    chosen = Toolset(file, host.optional_tools).chosen()
+    chosen = Toolset(file, resources.optional_tools).chosen()
     has_tasks = file.initial_tasks or any(name in chosen for name in CATEGORIES["@tasks"])
     tasks = SharedTasks(file.initial_tasks) if has_tasks else None
     given: Environment | None = options.pop("environment", None)

@@ -9,7 +9,7 @@ from typing import Any
 from attrs import evolve
 
 from forge._support.user_files import choices
-from forge.agentfiles.file.body import Call, Step
+from forge.agentfiles.file.body import Step, TemplateCall
 from forge.agentfiles.file.definition import AgentFile
 from forge.agentfiles.file.templates import as_template, names_in
 from forge.agentfiles.file.toolset import CATEGORIES, Toolset, function_names
@@ -59,7 +59,7 @@ def check_names(file: AgentFile, optional_tools: Collection[str]) -> None:
 def preamble_of(file: AgentFile) -> Step:
     """What runs once, as a step with no name. Its text counts only where no step repeats it."""
     body = file.body
-    calls: tuple[Call, ...] = (*file.prefetch, *body.calls)
+    calls: tuple[TemplateCall, ...] = (*file.prefetch, *body.calls)
     return Step(name="", template=Text("") if body.steps else body.template, calls=calls)
 
 

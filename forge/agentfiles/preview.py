@@ -22,7 +22,7 @@ _PLACEHOLDER = "the result of step"
 
 
 @define
-class StandIn:
+class PreviewProvider:
     """A provider that keeps each step's first request, and answers with a placeholder."""
 
     info: ModelInfo

@@ -11,7 +11,7 @@ from pathlib import Path
 from attrs import Factory, evolve, frozen
 
 from forge._support.user_files import write_atomically
-from forge.batch.results import GO_ON, Record, append_records, digest, read_records
+from forge.batch.results import GO_ON, ResultRow, append_records, digest, read_records
 from forge.batch.tasks import WORKBOOKS, Task, read_rows
 from forge.errors import ConfigError, ForgeError
 from forge.messages import Result, Usage, new_id
@@ -57,7 +57,7 @@ class Ledger:
 
     def __init__(self, db: sqlite3.Connection, output: Path) -> None:
         self.summary = Summary()
-        self.on_record: Callable[[Record], None] = lambda _: None
+        self.on_record: Callable[[ResultRow], None] = lambda _: None
         self._db = db
         self._output = output
 
@@ -70,7 +70,7 @@ class Ledger:
             yield Task(*json.loads(found[1]))
 
     def record(self, task: Task, result: Result) -> None:
-        record = Record.of(task, result)
+        record = ResultRow.of(task, result)
         append_records(self._output, record)
         self._remember(record)
         self._count(failed=record.error is not None, usage=result.usage)
@@ -120,7 +120,7 @@ class Ledger:
         self.summary = evolve(self.summary, tasks=self.summary.tasks + 1)
         return None
 
-    def _remember(self, record: Record) -> None:
+    def _remember(self, record: ResultRow) -> None:
         """Of two results with one id, the later counts."""
         failed = record.error is not None
         values = (_key(record.id), failed, record.prompt_hash, record.conversation_id, record.line)

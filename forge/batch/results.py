@@ -29,7 +29,7 @@ _FAILURES = {
 
 
 @frozen
-class Record:
+class ResultRow:
     """A result's `line`, and what a later run needs to know of it."""
 
     line: str
@@ -39,7 +39,7 @@ class Record:
     conversation_id: str
 
     @classmethod
-    def of(cls, task: Task, result: Result) -> Record:
+    def of(cls, task: Task, result: Result) -> ResultRow:
         broke = result.reason is Reason.ERROR
         error = (result.text or "The task failed.") if broke else _FAILURES.get(result.reason)
         fields = {
@@ -71,7 +71,7 @@ def failure(error: BaseException) -> Result:
     return Result(str(error), Reason.ERROR, spent.iterations, spent.usage)
 
 
-def read_records(path: Path) -> Iterator[Record]:
+def read_records(path: Path) -> Iterator[ResultRow]:
     """Leaves out a last line that a crash cut short."""
     with open_lines(path) as lines:
         for number, line in enumerate(lines, 1):
@@ -87,7 +87,7 @@ def read_records(path: Path) -> Iterator[Record]:
             yield _record(text, fields, f"{path}:{number}")
 
 
-def append_records(path: Path, *records: Record) -> None:
+def append_records(path: Path, *records: ResultRow) -> None:
     """Makes the file, if there is none."""
     try:
         with path.open("a", encoding="utf-8") as file:
@@ -96,7 +96,7 @@ def append_records(path: Path, *records: Record) -> None:
         raise ForgeError(f"Cannot write {path}: {error.strerror}. {GO_ON}") from None
 
 
-def _record(line: str, fields: Any, place: str) -> Record:
+def _record(line: str, fields: Any, place: str) -> ResultRow:
     match fields:
         case {"format": int(found)} if found > FORMAT:
             raise ConfigError(
@@ -106,7 +106,7 @@ def _record(line: str, fields: Any, place: str) -> Record:
         case {"id": str() | int() as task_id, "reason": str(), "error": str() | None as error}:
             prompt_hash = fields.get("prompt_hash")
             prompt_hash = prompt_hash if isinstance(prompt_hash, str) else None
-            return Record(line, task_id, error, prompt_hash, str(fields.get("conversation_id")))
+            return ResultRow(line, task_id, error, prompt_hash, str(fields.get("conversation_id")))
     raise ConfigError(
         f"{place}: this line is not a batch's result. Delete it, or choose another output file."
     )

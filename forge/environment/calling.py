@@ -13,7 +13,7 @@ from attrs import evolve, frozen
 from forge._support.threads import call_off_loop
 from forge.environment.approval import Approval
 from forge.environment.hooks import Hooks
-from forge.environment.registry import Toolbox
+from forge.environment.registry import ToolRegistry
 from forge.errors import ToolError
 from forge.events import Emit, EventSink
 from forge.messages import LOOP_BREAKING, ToolCall
@@ -35,15 +35,15 @@ class CallContext(ToolContext):
 
 @frozen
 class Caller:
-    toolbox: Toolbox
+    registry: ToolRegistry
     hooks: Hooks
     approvals: Sequence[Approval]
     timeout: float | None
 
     def check(self, call: ToolCall) -> Tool:
-        if error := call.error or self.toolbox.catalog.check(call):
+        if error := call.error or self.registry.catalog.check(call):
             raise ToolError(error)
-        return self.toolbox.tools[call.name]
+        return self.registry.tools[call.name]
 
     async def admit(self, call: ToolCall, emit: Emit) -> tuple[Tool, ToolCall]:
         """The call as it may run, and its tool. Raises `ToolError` if it may not."""

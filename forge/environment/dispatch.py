@@ -18,7 +18,7 @@ from forge.messages import LOOP_BREAKING, Message, Reason, Result, ToolCall
 from forge.prompts import notes
 from forge.tools.tool import ToolContext, ToolResult
 
-Record = Callable[[Message], None]
+AddMessage = Callable[[Message], None]
 
 _EVENT_BYTES = 1_000_000
 _SMALLEST_SHARE = 128  # Below this, the marker would be longer than what it replaces.
@@ -37,7 +37,7 @@ class Round:
         outputs: Outputs,
         context_for: Callable[[str, EventSink], ToolContext],
         sink: EventSink,
-        record: Record,
+        record: AddMessage,
     ) -> None:
         self.outcomes: list[tuple[ToolCall, str]] = []
         """Each attempt with its whole output."""
@@ -86,7 +86,7 @@ class Round:
         """Consecutive read-only calls together, as are subagents, and every other call alone."""
 
         def company(index: int) -> str | None:
-            tool = self._caller.toolbox.tools.get(self._calls[index].name)
+            tool = self._caller.registry.tools.get(self._calls[index].name)
             return next((t for t in ("read_only", "is_subagent") if getattr(tool, t, False)), None)
 
         for together, group in groupby(range(len(self._calls)), company):
@@ -141,7 +141,7 @@ class Round:
                 self._unrecorded = self._unrecorded or error
 
     def _for_model(self, call: ToolCall, output: str) -> str:
-        limit = self._limits.output_of(call.name, self._caller.toolbox.tools.get(call.name))
+        limit = self._limits.output_of(call.name, self._caller.registry.tools.get(call.name))
         share = self._tokens_left // (len(self._calls) - len(self.outcomes))
         tokens = max(_SMALLEST_SHARE, min(share, self._outputs.window // 4))
         output = self._outputs.cut(call.id, output, limit, tokens)

@@ -15,7 +15,7 @@ from forge._support.logs import log
 from forge.environment.approval import Approval
 from forge.environment.budget import Budget, Meter
 from forge.environment.calling import CallContext, Caller, failure
-from forge.environment.dispatch import Record, Round
+from forge.environment.dispatch import AddMessage, Round
 from forge.environment.hooks import (
     AfterTool,
     BeforeTool,
@@ -29,7 +29,7 @@ from forge.environment.inbox import Inbox
 from forge.environment.limits import Limits
 from forge.environment.loops import LoopDetector
 from forge.environment.outputs import Outputs
-from forge.environment.registry import BUILT_IN, Toolbox
+from forge.environment.registry import BUILT_IN, ToolRegistry
 from forge.errors import ConfigError, require_instance
 from forge.events import Emit, Event, EventSink, LimitReached
 from forge.messages import Message, Reason, Result, ToolCall, ToolSpec, to_plain
@@ -81,8 +81,8 @@ class Environment:
         self.tasks = tasks
         self.inbox = Inbox()
         self.expects_output = False
-        self._toolbox = Toolbox()
-        self.outputs = Outputs(self._toolbox.put)
+        self._registry = ToolRegistry()
+        self.outputs = Outputs(self._registry.put)
         self._instructions = listed(instructions)
         self._hooks = Hooks(
             callables("before_tool", before_tool),
@@ -106,13 +106,13 @@ class Environment:
     def register_tool(self, tool: ToolLike, *, replace: bool = False) -> Tool:
         if isinstance(tool, list | tuple):
             raise ConfigError("A list of tools is not a tool. Unpack it, as in tools=[*some, one].")
-        return self._toolbox.add(as_tool(tool), replace=replace)
+        return self._registry.add(as_tool(tool), replace=replace)
 
     def unregister_tool(self, name: str) -> None:
-        self._toolbox.remove(name)
+        self._registry.remove(name)
 
     def get_tools(self) -> list[Tool]:
-        return list(self._toolbox.tools.values())
+        return list(self._registry.tools.values())
 
     async def call(self, name: str, arguments: Mapping[str, Any] | None = None) -> ToolResult:
         """Run one tool outside a turn, through validation, hooks and approval. Nothing is cut."""
@@ -130,7 +130,7 @@ class Environment:
 
     @property
     def specs(self) -> tuple[ToolSpec, ...]:
-        return self._toolbox.specs
+        return self._registry.specs
 
     def instructions(self) -> list[str]:
         texts = [part() if callable(part) else part for part in self._instructions]
@@ -141,13 +141,15 @@ class Environment:
     def expect_output(self, output_type: Any) -> None:
         """None goes back to plain answers."""
         self.expects_output = output_type is not None
-        self._toolbox.put(typed_completion(output_type) if self.expects_output else task_completion)
+        self._registry.put(
+            typed_completion(output_type) if self.expects_output else task_completion
+        )
 
     async def typed(self, stored: Result) -> Result:
         """History holds a typed answer as plain JSON. The tool that took it can load it again."""
         if not (self.expects_output and stored.reason is Reason.TASK_COMPLETION):
             return stored
-        finish = self._toolbox.tools[stored.reason]
+        finish = self._registry.tools[stored.reason]
         loaded = await finish.run({"result": to_plain(stored.output)}, ToolContext())
         return evolve(stored, output=loaded.output)
 
@@ -185,14 +187,14 @@ class Environment:
                 log("listener_failed", error=type(error).__name__)
 
     async def run_calls(
-        self, attempts: Sequence[ToolCall], sink: EventSink, record: Record
+        self, attempts: Sequence[ToolCall], sink: EventSink, record: AddMessage
     ) -> Result | None:
         """Run a reply's calls and record their results. Returns the turn's ending, if any."""
         context_for = partial(CallContext, self)
         round_ = Round(self._caller(), self._limits, self.outputs, context_for, sink, record)
         return await round_.run(attempts) or self._loops.review(round_.outcomes, sink.emit, record)
 
-    async def accept_text(self, text: str, record: Record) -> Result | None:
+    async def accept_text(self, text: str, record: AddMessage) -> Result | None:
         """End the turn on a plain reply, unless work is left."""
         if left := await self._hooks.objection():
             record(Message("user", left, is_note=True))
@@ -234,20 +236,20 @@ class Environment:
         child.inbox = Inbox(self.inbox)
         child._approvals = _joined(source._approvals, self._approvals)
         child._meter = Meter([*source._meter.budgets, *self._meter.budgets])
-        for name, tool in source._toolbox.tools.items():
+        for name, tool in source._registry.tools.items():
             too_deep = not depth and getattr(tool, "is_subagent", False)
             personal = tool in source._task_tools or (not own and name in _ASKING)
             if not (name in BUILT_IN or personal or too_deep):
-                child._toolbox.put(tool)
+                child._registry.put(tool)
         if own:
             hooks = own._hooks.incomplete_work
             child._hooks.incomplete_work[:0] = hooks if own.tasks is None else hooks[:-1]
-            child._toolbox.put(own._toolbox.tools["task_completion"])
+            child._registry.put(own._registry.tools["task_completion"])
             child.expects_output = own.expects_output
         return child
 
     def _caller(self) -> Caller:
-        return Caller(self._toolbox, self._hooks, self._approvals, self._limits.tool_timeout)
+        return Caller(self._registry, self._hooks, self._approvals, self._limits.tool_timeout)
 
 
 def _joined(own: list[T], inherited: list[T]) -> list[T]:

@@ -20,7 +20,7 @@ BUILT_IN = LOOP_BREAKING | {READ_OUTPUT}
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 
 
-class Toolbox:
+class ToolRegistry:
     """Tools by name. The loop-breaking three are always there, and listed last."""
 
     def __init__(self) -> None:

@@ -22,7 +22,7 @@ from forge import (
 from forge.errors import ConstraintError
 from forge.evals.case import Case
 from forge.evals.runner import MakeAgent, run_case
-from forge.evals.summary import Summary, summarise
+from forge.evals.summary import Scores, summarise
 from forge.messages import new_id
 from forge.model.model import ProtocolName
 from forge.protocol import parse_reply
@@ -49,7 +49,7 @@ class Contestant:
     """A protocol's results, or why the server would not take it."""
 
     protocol: ProtocolName
-    summary: Summary | None
+    summary: Scores | None
     error: str = ""
 
 

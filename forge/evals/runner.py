@@ -77,7 +77,7 @@ async def run_case(case: Case, make_agent: MakeAgent) -> Outcome:
     )
 
 
-class Journal:
+class ResultsFile:
     """Outcomes on disk, a line each, under a first line with the settings that gave them."""
 
     def __init__(self, path: Path, settings: Mapping[str, Any]) -> None:
@@ -120,7 +120,7 @@ class Journal:
 
 
 async def run_cases(
-    cases: Sequence[Case], make_agent: MakeAgent, journal: Journal
+    cases: Sequence[Case], make_agent: MakeAgent, journal: ResultsFile
 ) -> AsyncIterator[Outcome]:
     """Each case's outcome, in order. Those in the journal are not run again."""
     for case in cases:

@@ -23,7 +23,7 @@ _Z_95 = 1.959964
 
 
 @frozen(kw_only=True)
-class Summary:
+class Scores:
     cases: int
     solved: int
     success: float
@@ -59,10 +59,10 @@ def wilson_interval(solved: int, cases: int) -> tuple[float, float]:
     return max(0.0, centre - margin), min(1.0, centre + margin)
 
 
-def summarise(outcomes: Sequence[Outcome]) -> Summary:
+def summarise(outcomes: Sequence[Outcome]) -> Scores:
     solved = sum(outcome.fault is None for outcome in outcomes)
     seconds = sum(outcome.seconds for outcome in outcomes)
-    return Summary(
+    return Scores(
         cases=len(outcomes),
         solved=solved,
         success=solved / len(outcomes),
@@ -77,7 +77,7 @@ def summarise(outcomes: Sequence[Outcome]) -> Summary:
     )
 
 
-def summarise_by_kind(outcomes: Sequence[Outcome]) -> dict[str, Summary]:
+def summarise_by_kind(outcomes: Sequence[Outcome]) -> dict[str, Scores]:
     """A summary for each kind of case, and last one for "all"."""
     kinds = dict.fromkeys(outcome.kind for outcome in outcomes)
     parts = {kind: summarise([o for o in outcomes if o.kind == kind]) for kind in kinds}

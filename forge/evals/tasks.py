@@ -60,7 +60,7 @@ _LINE = _object(
 
 
 @frozen
-class Task:
+class EvalTask:
     id: str
     prompt: str
     tools: Sequence[Row]
@@ -136,9 +136,9 @@ def _says(answer: str, phrase: str) -> bool:
     return re.search(pattern, answer, re.IGNORECASE) is not None
 
 
-def load_tasks(path: Path = BUILT_IN) -> list[Task]:
+def load_tasks(path: Path = BUILT_IN) -> list[EvalTask]:
     """A line without a prompt sets the tools for the tasks after it."""
-    tasks: dict[str, Task] = {}
+    tasks: dict[str, EvalTask] = {}
     shared: Sequence[Row] = ()
     for line, row in read_objects(path):
         try:
@@ -158,10 +158,10 @@ def load_tasks(path: Path = BUILT_IN) -> list[Task]:
     return list(tasks.values())
 
 
-def _task(row: Row) -> Task:
+def _task(row: Row) -> EvalTask:
     if "prompt" not in row:
         raise ConfigError('The task has no "prompt".')
-    task = Task(**row)
+    task = EvalTask(**row)
     if not task.answer and "calls" not in row:
         raise ConfigError('Nothing would be checked. Add "answer" or "calls".')
     names = [tool["name"] for tool in task.tools]
@@ -179,4 +179,4 @@ def _check_tools(tools: Sequence[Row]) -> None:
     names = Counter(tool["name"] for tool in tools)
     if twice := [name for name, count in names.items() if count > 1]:
         raise ConfigError(f"Two tools are named {twice[0]!r}. Rename one.")
-    Environment(Task("", "", tools).start().tools)
+    Environment(EvalTask("", "", tools).start().tools)

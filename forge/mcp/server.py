@@ -20,7 +20,7 @@ from forge.protocol.schema.validation import nearest
 from forge.tools.tool import Tool, ToolContext, ToolResult
 
 if TYPE_CHECKING:
-    from forge.mcp.session import Session
+    from forge.mcp.session import McpSession
 
 _LONGEST_NAME = 64
 
@@ -67,7 +67,7 @@ class McpServer:
         self.skipped: dict[str, str] = {}
         """The tools that were left out at the last start, each with what is wrong with it."""
         self._tools: list[Tool] | None = None
-        self._session: Session | None = None
+        self._session: McpSession | None = None
 
     def __repr__(self) -> str:
         return f"McpServer({self.name!r})"  # The settings may hold keys.
@@ -120,15 +120,15 @@ class McpServer:
     async def __aexit__(self, *exc_info: object) -> None:
         await self.aclose()
 
-    def _open(self) -> Session:
+    def _open(self) -> McpSession:
         require_extra("mcp", "mcp")
-        from forge.mcp.session import Session
+        from forge.mcp.session import McpSession
 
         if self._session is None:
-            self._session = Session(self)
+            self._session = McpSession(self)
         return self._session
 
-    def _adopt(self, session: Session) -> None:
+    def _adopt(self, session: McpSession) -> None:
         offered, skipped = session.listing.tools, session.listing.skipped
         names = {_fit(name): name for name in offered} | {n: n for n in [*offered, *skipped]}
         for name in self.safelist or ():

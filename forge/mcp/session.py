@@ -39,7 +39,7 @@ _EXCEPTION = re.compile(r"\w*(Error|Exception)\b")
 logging.getLogger("mcp").addHandler(logging.NullHandler())
 
 
-class Session:
+class McpSession:
     """`started` is done once the tools are listed, or holds the reason why they are not."""
 
     def __init__(self, server: McpServer) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from attrs import evolve
 
-from forge.agent.session import Transcript
+from forge.agent.session import Session
 from forge.errors import ContextOverflowError, ProviderError, require_instance, require_positive
 from forge.events import ContextShrunk, Emit, Event, RetryEvent, UsageEvent, WarningEvent
 from forge.memory import compaction as shorten
@@ -29,7 +29,7 @@ class Context:
 
     def __init__(
         self,
-        transcript: Transcript,
+        transcript: Session,
         preamble: Preamble,
         compaction: Compaction | None,
         context_budget: int | None,

@@ -15,7 +15,7 @@ from forge.events import Emit, RetryEvent, UsageEvent, WarningEvent
 from forge.messages import ModelInfo, Reply, Request, Usage
 from forge.model.families import style_for
 from forge.model.native import NativeProtocol
-from forge.model.reply_events import Narrator
+from forge.model.reply_events import ReplyEvents
 from forge.model.text import TextProtocol
 from forge.protocol.limits import ReplyLimits
 from forge.providers.provider import Provider
@@ -116,15 +116,15 @@ class Model:
         attempt = partial(self._attempt, request, info, emit)
         sent = self._protocol.encode(request)
         reply = await self._retry.run(partial(attempt, sent), emit)
-        if redraw := self._protocol.redraw(request, sent, reply):
-            reason, narrower = redraw
+        if resample := self._protocol.resample(request, sent, reply):
+            reason, narrower = resample
             emit(RetryEvent(1, 0.0, reason))
             reply = await self._retry.run(partial(attempt, narrower), emit)
         return reply
 
     async def _attempt(self, request: Request, info: ModelInfo, emit: Emit, sent: Request) -> Reply:
         reader = self._protocol.reader(request)
-        narrator, started = Narrator(emit), time.monotonic()
+        events, started = ReplyEvents(emit), time.monotonic()
         reply, finish_reason, usage, provider_data, length = Reply(), "stop", None, None, 0
         log("model_call", model=info.name, messages=len(sent.messages))
         stream = self.provider.stream(sent)
@@ -135,12 +135,12 @@ class Model:
                 provider_data = chunk.provider_data or provider_data
                 length += len(chunk.text) + len(chunk.reasoning)
                 for shown in reader.feed(chunk):
-                    narrator.show(shown)
+                    events.show(shown)
                 if reader.settled:
                     break
             reply = reader.finish(finish_reason)
         finally:
-            narrator.end(reply.text, reply.reasoning)
+            events.end(reply.text, reply.reasoning)
             if aclose := getattr(stream, "aclose", None):
                 await aclose()
         if usage is None:  # The server reports none, or the reply was stopped before it did.

@@ -32,7 +32,7 @@ class NativeProtocol:
         rest = [message for message in request.messages if message.role != "system"]
         return evolve(request, messages=[Message("system", system), *rest] if system else rest)
 
-    def redraw(self, request: Request, sent: Request, reply: Reply) -> tuple[str, Request] | None:
+    def resample(self, request: Request, sent: Request, reply: Reply) -> tuple[str, Request] | None:
         return None
 
     def reader(self, request: Request) -> NativeReader:

@@ -12,7 +12,7 @@ from forge.events import (
 from forge.messages import Chunk
 
 
-class Narrator:
+class ReplyEvents:
     """Every start gets its end. Reasoning ends where text begins; text ends with the reply."""
 
     def __init__(self, emit: Emit) -> None:

@@ -11,7 +11,7 @@ from forge._support.tokens import count_tokens, message_tokens
 from forge.messages import Chunk, Reply, Request, ToolCall, ToolSpec
 from forge.model.coaching.checks import doubt_about
 from forge.prompts.builder import Opening, text_opening
-from forge.prompts.text_turns import Transcript
+from forge.prompts.text_turns import TextTurns
 from forge.protocol.catalog import Catalog
 from forge.protocol.constraint import compile_constraint
 from forge.protocol.limits import ReplyLimits
@@ -33,8 +33,8 @@ class _Offer:
         return text_opening(self.instructions, self.tools, self.style, allow_text=self.allow_text)
 
     @cached_property
-    def transcript(self) -> Transcript:
-        return Transcript(self.style, self.opening.lead)
+    def transcript(self) -> TextTurns:
+        return TextTurns(self.style, self.opening.lead)
 
     @cached_property
     def tokens(self) -> int:
@@ -68,7 +68,7 @@ class TextProtocol:
             constraint=None if request.tool_choice == "none" else offer.constraint,
         )
 
-    def redraw(self, request: Request, sent: Request, reply: Reply) -> tuple[str, Request] | None:
+    def resample(self, request: Request, sent: Request, reply: Reply) -> tuple[str, Request] | None:
         """Why the reply should be drawn again, and the request for that: the same prompt."""
         offer = self._offer
         if not (offer.style.coach and sent.constraint and len(reply.calls) == 1):

@@ -7,7 +7,7 @@ from attrs import frozen
 from forge.messages import LOOP_BREAKING, Message, Reason, ToolCall, ToolSpec
 from forge.prompts import examples, static
 from forge.prompts.schemas import format_tool
-from forge.prompts.text_turns import Transcript
+from forge.prompts.text_turns import TextTurns
 from forge.protocol.defusing import defuse
 from forge.protocol.render import render_reply
 from forge.protocol.style import Style
@@ -40,7 +40,7 @@ def text_opening(
     if always := [tool for tool in tools if tool.name in LOOP_BREAKING]:
         rules += "\n" + _listing(static.ALWAYS_THERE, always)
     shown = list(examples.worked_examples(thought=style.thought, answer_in_text=not finishes))
-    turns = Transcript(style, _listing(static.TOOLS, examples.TOOLS) + "\n\n").render(shown)
+    turns = TextTurns(style, _listing(static.TOOLS, examples.TOOLS) + "\n\n").render(shown)
     return Opening([*_system(rules, *instructions), *turns], _listing(static.TOOLS, own) + "\n\n")
 
 

@@ -16,7 +16,7 @@ _LONGEST_TASK_TO_REPEAT = 300
 _MOST_TOKENS_TO_REPEAT = 150  # Binds in a script such as Chinese, where a character costs more.
 
 
-class Transcript:
+class TextTurns:
     """Renders each message once, for as long as the conversation only grows.
 
     `lead` starts the first user turn.

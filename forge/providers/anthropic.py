@@ -11,10 +11,16 @@ from urllib.parse import quote
 from attrs import frozen
 
 from forge.messages import Chunk, Message, ModelInfo, Request, ToolCall, Usage
-from forge.providers.http.calls import keepsake, kept_parts, native_call, safe_id, safe_name
+from forge.providers.http.calls import (
+    kept_parts,
+    native_call,
+    provider_data_for,
+    safe_id,
+    safe_name,
+)
 from forge.providers.http.failures import withheld
-from forge.providers.http.message_encoder import History, system_prompt
-from forge.providers.http.remote import Call, RemoteProvider, Service
+from forge.providers.http.message_encoder import MessageEncoder, system_prompt
+from forge.providers.http.remote import HttpRequest, RemoteProvider, Service
 from forge.providers.http.wire import Json, count, dig, encode, present
 from forge.providers.profiles import vendor_profile
 
@@ -55,7 +61,7 @@ class AnthropicProvider(RemoteProvider):
 
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
-        self._history = History(_write)
+        self._history = MessageEncoder(_write)
         self._api = self._address.path.removesuffix("/v1") + "/v1"
         self._profile = vendor_profile("anthropic", self.model)
         found = re.search(r"claude-(?:[a-z]+-)?(\d)(?:[-.](\d)(?!\d))?", self.model)
@@ -70,7 +76,7 @@ class AnthropicProvider(RemoteProvider):
         window, output = count(facts, "max_input_tokens"), count(facts, "max_tokens")
         return self._hosted_info(self._profile, window, output)
 
-    def _prepare(self, request: Request, info: ModelInfo) -> Call:
+    def _prepare(self, request: Request, info: ModelInfo) -> HttpRequest:
         system = system_prompt(request.messages)
         tools = [
             {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
@@ -96,8 +102,8 @@ class AnthropicProvider(RemoteProvider):
             top_p=self.top_p if samples and request.temperature is None else None,
             **thinking,
         )
-        reader = _Reader(self.model, sent.checksum)
-        return Call(f"{self._api}/messages", fields, "messages", items, reader)
+        reader = _AnthropicReader(self.model, sent.checksum)
+        return HttpRequest(f"{self._api}/messages", fields, "messages", items, reader)
 
     def _thinking(self, request: Request, *, may_think: bool) -> Json:
         effort = request.reasoning_effort
@@ -152,7 +158,7 @@ def _result(result: Message, call: ToolCall) -> Json:
     return {**block, "content": result.content if result.content.strip() else "(empty)"}
 
 
-class _Reader:
+class _AnthropicReader:
     def __init__(self, model: str, prefix: int) -> None:
         self.done = False
         self._model = model
@@ -202,7 +208,7 @@ class _Reader:
                 parts.append(block)
         thoughts = [part for part in parts if part["type"] in _THOUGHTS]
         signed = thoughts and all(part.get("signature") or part.get("data") for part in thoughts)
-        kept = keepsake(self._model, text, calls, parts) if signed else None
+        kept = provider_data_for(self._model, text, calls, parts) if signed else None
         return Chunk(
             calls=tuple(calls),
             usage=self._total(),

@@ -11,7 +11,7 @@ from attrs import define, frozen
 from forge.errors import ConfigError
 from forge.messages import DEFAULT_WINDOW, ConstraintKind, ModelInfo, Request
 from forge.providers.http.chat_completions import ChatHistory, ChatReader, function_tools
-from forge.providers.http.remote import Call, RemoteProvider, Service
+from forge.providers.http.remote import HttpRequest, RemoteProvider, Service
 from forge.providers.http.wire import Json, count, dig, present
 
 
@@ -142,7 +142,7 @@ class OpenAICompatibleProvider(RemoteProvider):
             parameter_count=count(entry, "meta", "n_params") or None,
         )
 
-    def _prepare(self, request: Request, info: ModelInfo) -> Call:
+    def _prepare(self, request: Request, info: ModelInfo) -> HttpRequest:
         limit = "max_completion_tokens" if "max_tokens" in self._refusals else "max_tokens"
         fields = present(
             model=info.name,
@@ -159,4 +159,6 @@ class OpenAICompatibleProvider(RemoteProvider):
         if request.constraint is not None:
             fields |= self._found.constrain(request.constraint)
         history = self._history.encode(request)
-        return Call(f"{self._api}/chat/completions", fields, "messages", history, ChatReader())
+        return HttpRequest(
+            f"{self._api}/chat/completions", fields, "messages", history, ChatReader()
+        )

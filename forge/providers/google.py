@@ -9,10 +9,10 @@ from urllib.parse import quote
 from attrs import evolve
 
 from forge.messages import Chunk, Message, ModelInfo, Request, ToolCall, Usage
-from forge.providers.http.calls import keepsake, kept_parts, native_call, safe_name
-from forge.providers.http.failures import Complaint, withheld
-from forge.providers.http.message_encoder import History, system_prompt
-from forge.providers.http.remote import Call, RemoteProvider, Service
+from forge.providers.http.calls import kept_parts, native_call, provider_data_for, safe_name
+from forge.providers.http.failures import ServerError, withheld
+from forge.providers.http.message_encoder import MessageEncoder, system_prompt
+from forge.providers.http.remote import HttpRequest, RemoteProvider, Service
 from forge.providers.http.wire import Json, count, dig, encode, present
 from forge.providers.profiles import vendor_profile
 
@@ -48,7 +48,7 @@ class GoogleProvider(RemoteProvider):
 
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
-        self._history = History(_write)
+        self._history = MessageEncoder(_write)
         name, root = self.model.removeprefix("models/"), self._address.path
         root += "" if root.rpartition("/")[2].startswith("v1") else "/v1beta"
         self._path = f"{root}/models/{quote(name, safe='')}"
@@ -62,7 +62,7 @@ class GoogleProvider(RemoteProvider):
         window, output = count(facts, "inputTokenLimit"), count(facts, "outputTokenLimit")
         return self._hosted_info(self._profile, window, output)
 
-    def _prepare(self, request: Request, info: ModelInfo) -> Call:
+    def _prepare(self, request: Request, info: ModelInfo) -> HttpRequest:
         messages = list(request.messages)
         if not self._profile.native_tools:  # Those Gemma models have no system role either.
             messages = [evolve(m, role="user") if m.role == "system" else m for m in messages]
@@ -86,7 +86,7 @@ class GoogleProvider(RemoteProvider):
             ),
         )
         path = f"{self._path}:streamGenerateContent?alt=sse"
-        return Call(path, fields, "contents", items, _Reader(self.model))
+        return HttpRequest(path, fields, "contents", items, _GoogleReader(self.model))
 
     def _thinking(self, effort: str | None) -> Json | None:
         if effort is None or not self._profile.reasoning:
@@ -120,7 +120,7 @@ def _response(result: Message, function: Json) -> Json:
     return {"functionResponse": {**named, "response": response}}
 
 
-class _Reader:
+class _GoogleReader:
     def __init__(self, model: str) -> None:
         self.done = False  # No event ends the stream, and usage may follow the finish reason.
         self._model = model
@@ -143,7 +143,7 @@ class _Reader:
         if reason in (None, "FINISH_REASON_UNSPECIFIED"):
             return None
         if reason in _FAULTS:
-            raise Complaint(f"the reply ended with {reason}", None, {})
+            raise ServerError(f"the reply ended with {reason}", None, {})
         if reason not in ("STOP", *_CUT, *_BAD_CALL):  # The reasons to block one keep growing.
             raise withheld(reason)
         functions = [part["functionCall"] for part in self._parts if "functionCall" in part]
@@ -152,7 +152,7 @@ class _Reader:
             error = f"A tool call could not be read ({reason}). Send it again as instructed."
             calls.append(ToolCall("", error=error))
         parts = [p for p in self._parts if p.get("text") != "" or "thoughtSignature" in p]
-        kept = keepsake(self._model, _text(parts, thought=False), calls, parts)
+        kept = provider_data_for(self._model, _text(parts, thought=False), calls, parts)
         signed = any("thoughtSignature" in part for part in parts)
         return Chunk(
             calls=tuple(calls),

@@ -11,7 +11,7 @@ from attrs import evolve
 from forge.messages import DEFAULT_WINDOW, Chunk, ModelInfo, Request, ToolCall, Usage
 from forge.providers.http.calls import native_call
 from forge.providers.http.chat_completions import ChatHistory, function_tools
-from forge.providers.http.remote import Call, RemoteProvider, Service
+from forge.providers.http.remote import HttpRequest, RemoteProvider, Service
 from forge.providers.http.wire import Json, Lines, count, dig, merged, present
 
 # A model's full window can take tens of gigabytes, so more than this has to be asked for.
@@ -71,7 +71,7 @@ class OllamaProvider(RemoteProvider):
             parameter_count=count(facts, "general.parameter_count") or None,
         )
 
-    def _prepare(self, request: Request, info: ModelInfo) -> Call:
+    def _prepare(self, request: Request, info: ModelInfo) -> HttpRequest:
         offered = () if request.tool_choice == "none" else request.tools
         fields = present(
             model=self.model,
@@ -92,7 +92,7 @@ class OllamaProvider(RemoteProvider):
             ),
         )
         history = self._history.encode(request)
-        return Call(f"{self._api}/chat", fields, "messages", history, _Reader())
+        return HttpRequest(f"{self._api}/chat", fields, "messages", history, _OllamaReader())
 
     def _think(self, effort: str | None) -> bool | str | None:
         if effort is None:
@@ -117,7 +117,7 @@ def _inlined(node: Any, root: Any = None, inside: tuple[str, ...] = ()) -> Any:
     )
 
 
-class _Reader:
+class _OllamaReader:
     def __init__(self) -> None:
         self.done = False
         self._calls: list[ToolCall] = []

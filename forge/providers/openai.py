@@ -7,10 +7,16 @@ from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from forge.messages import Chunk, Message, ModelInfo, Request, Usage
-from forge.providers.http.calls import keepsake, kept_parts, native_call, safe_id, safe_name
+from forge.providers.http.calls import (
+    kept_parts,
+    native_call,
+    provider_data_for,
+    safe_id,
+    safe_name,
+)
 from forge.providers.http.failures import withheld
-from forge.providers.http.message_encoder import History, system_prompt
-from forge.providers.http.remote import Call, RemoteProvider, Service
+from forge.providers.http.message_encoder import MessageEncoder, system_prompt
+from forge.providers.http.remote import HttpRequest, RemoteProvider, Service
 from forge.providers.http.wire import Json, count, dig, encode, json_text, present
 from forge.providers.profiles import vendor_profile
 
@@ -42,14 +48,14 @@ class OpenAIProvider(RemoteProvider):
 
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
-        self._history = History(_write)
+        self._history = MessageEncoder(_write)
         self._profile = vendor_profile("openai", self.model)
 
     async def _discover(self) -> ModelInfo:
         """The API does not tell a model's window."""
         return self._hosted_info(self._profile)
 
-    def _prepare(self, request: Request, info: ModelInfo) -> Call:
+    def _prepare(self, request: Request, info: ModelInfo) -> HttpRequest:
         items, _ = self._history.encode(request.messages, self.model)
         tools = [
             {"type": "function", "name": t.name, "description": t.description}
@@ -73,7 +79,7 @@ class OpenAIProvider(RemoteProvider):
             top_p=self.top_p if samples else None,
         )
         path = f"{self._address.path or '/v1'}/responses"
-        return Call(path, fields, "input", items, _Reader(self.model))
+        return HttpRequest(path, fields, "input", items, _OpenAIReader(self.model))
 
 
 def _write(message: Message, results: Sequence[Message], model: str) -> tuple[bytes, str]:
@@ -94,7 +100,7 @@ def _items(message: Message) -> list[Json]:
     return [text, *calls] if message.content else calls
 
 
-class _Reader:
+class _OpenAIReader:
     def __init__(self, model: str) -> None:
         self.done = False
         self._model = model
@@ -140,7 +146,7 @@ class _Reader:
         # The server kept nothing, so it would refuse a thought that came without its content.
         replayable = not stopped_by and all(item.get("encrypted_content") for item in thoughts)
         worth_it = thoughts or any(item.get("phase") for item in items)
-        kept = keepsake(self._model, "".join(self._text), calls, items)
+        kept = provider_data_for(self._model, "".join(self._text), calls, items)
         usage = self._response.get("usage")
         return Chunk(
             calls=calls,

@@ -25,7 +25,7 @@ _NOT_FINISHED = (
 
 
 @frozen
-class Task:
+class TodoItem:
     """The timestamps are in seconds since the epoch."""
 
     id: int
@@ -63,9 +63,9 @@ class TaskList:
     ) -> None:
         if not isinstance(reminders, int) or reminders < 0:
             raise ConfigError(f"reminders must be a whole number from 0 up, not {reminders!r}.")
-        self._tasks: dict[int, Task] = {}
+        self._tasks: dict[int, TodoItem] = {}
         self._given: list[str] = []
-        self._from_host: list[Task] = []
+        self._from_host: list[TodoItem] = []
         self._reminders = self._reminders_left = reminders
         several = isinstance(tasks, Iterable) and not isinstance(tasks, str | Mapping)
         given: Iterable[Any] = tasks if several else [tasks]
@@ -85,20 +85,22 @@ class TaskList:
         status: Status = "pending",
         optional: bool = False,
         parent_id: int | None = None,
-    ) -> Task:
+    ) -> TodoItem:
         """Add a task, and tell the model of it in its instructions."""
         task = self._add(title, status, optional, parent_id)
         self._given.append(str(task))
         self._from_host.append(task)
         return task
 
-    def update(self, id: int, *, status: Status | None = None, title: str | None = None) -> Task:
+    def update(
+        self, id: int, *, status: Status | None = None, title: str | None = None
+    ) -> TodoItem:
         old = self._find(id)
         changes: dict[str, Any] = {"status": status or old.status, "title": title or old.title}
         self._tasks[id] = evolve(old, updated_at=time.time(), **changes)
         return self._tasks[id]
 
-    def __iter__(self) -> Iterator[Task]:
+    def __iter__(self) -> Iterator[TodoItem]:
         return iter(list(self._tasks.values()))
 
     def __len__(self) -> int:
@@ -153,7 +155,7 @@ class TaskList:
 
     def restore(self, state: Mapping[str, Any]) -> None:
         """Take the stored list, and add to it those of the host's tasks that it lacks."""
-        unmatched = [Task(**task) for task in state["tasks"]]
+        unmatched = [TodoItem(**task) for task in state["tasks"]]
         self._tasks = {task.id: task for task in unmatched}
         self._given = list(state.get("given_tasks", ()))
         wanted, self._from_host = self._from_host, []
@@ -169,24 +171,24 @@ class TaskList:
                 )
             new_ids[task.id] = self._from_host[-1].id
 
-    def _is_same(self, task: Task, stored: Task) -> bool:
+    def _is_same(self, task: TodoItem, stored: TodoItem) -> bool:
         """A task that has been renamed since is known by its line in the briefing."""
         as_given = evolve(task, id=stored.id, parent_id=stored.parent_id)
         return task.title == stored.title or str(as_given) in self._given
 
-    def _add(self, title: str, status: Status, optional: bool, parent_id: int | None) -> Task:
+    def _add(self, title: str, status: Status, optional: bool, parent_id: int | None) -> TodoItem:
         if parent_id is not None:
             self._find(parent_id)
-        task = Task(len(self._tasks) + 1, title, status, optional, parent_id)
+        task = TodoItem(len(self._tasks) + 1, title, status, optional, parent_id)
         self._tasks[task.id] = task
         return task
 
-    def _find(self, id: int) -> Task:
+    def _find(self, id: int) -> TodoItem:
         if id not in self._tasks:
             known = f"The ids are 1 to {len(self)}." if self._tasks else "The list is empty."
             raise ConfigError(f"There is no task {id!r}. {known}")
         return self._tasks[id]
 
 
-def _lines(tasks: Iterable[Task]) -> str:
+def _lines(tasks: Iterable[TodoItem]) -> str:
     return "\n".join(map(str, tasks))

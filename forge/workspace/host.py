@@ -12,7 +12,7 @@ from forge.workspace.process import Process
 
 
 @frozen
-class Entry:
+class DirectoryEntry:
     """A file, folder or link. `modified` is in seconds since the epoch."""
 
     path: str
@@ -48,10 +48,10 @@ class Host(Protocol):
     async def real_path(self, path: str) -> str:
         """With symlinks resolved. It may be relative to the root, and need not exist."""
 
-    async def stat(self, paths: Sequence[str]) -> list[Entry]:
+    async def stat(self, paths: Sequence[str]) -> list[DirectoryEntry]:
         """Those that exist. Links are not followed."""
 
-    async def children(self, folders: Sequence[str]) -> list[Entry]:
+    async def children(self, folders: Sequence[str]) -> list[DirectoryEntry]:
         """What is in those that can be read. Links are not followed."""
 
     def stream(self, path: str) -> AsyncGenerator[bytes]: ...

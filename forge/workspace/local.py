@@ -14,8 +14,8 @@ from pathlib import Path
 
 from forge._support.threads import in_thread
 from forge.errors import ConfigError
-from forge.workspace.host import Entry, Site, joined
-from forge.workspace.process import Family, Process
+from forge.workspace.host import DirectoryEntry, Site, joined
+from forge.workspace.process import Process, ProcessTree
 from forge.workspace.secrets import allowed_names, without_secrets
 from forge.workspace.workspace import Workspace
 
@@ -42,7 +42,7 @@ def existing_folder(root: str | os.PathLike[str]) -> str:
 class LocalHost:
     def __init__(self, root: str, allow_env: tuple[str, ...]) -> None:
         self._allow_env = allow_env
-        self._family = Family(self)
+        self._family = ProcessTree(self)
         if sys.platform == "win32":  # Its ripgrep cannot be given ignore rules on stdin.
             self._site = Site(root, "Windows", (os.environ.get("COMSPEC", "cmd"), "/c"), False)
         else:
@@ -60,10 +60,10 @@ class LocalHost:
             raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
         return real.as_posix()
 
-    async def stat(self, paths: Sequence[str]) -> list[Entry]:
+    async def stat(self, paths: Sequence[str]) -> list[DirectoryEntry]:
         return _entries(paths)
 
-    async def children(self, folders: Sequence[str]) -> list[Entry]:
+    async def children(self, folders: Sequence[str]) -> list[DirectoryEntry]:
         return await in_thread(_children, folders)
 
     async def stream(self, path: str) -> AsyncGenerator[bytes]:
@@ -96,16 +96,16 @@ class LocalHost:
         await self._family.stop()
 
 
-def _entries(paths: Iterable[str]) -> list[Entry]:
+def _entries(paths: Iterable[str]) -> list[DirectoryEntry]:
     entries = []
     for path in paths:
         with contextlib.suppress(OSError):
             status = os.lstat(path)
-            entries.append(Entry(path, status.st_mode, status.st_size, status.st_mtime))
+            entries.append(DirectoryEntry(path, status.st_mode, status.st_size, status.st_mtime))
     return entries
 
 
-def _children(folders: Sequence[str]) -> list[Entry]:
+def _children(folders: Sequence[str]) -> list[DirectoryEntry]:
     entries = []
     for folder in folders:
         with contextlib.suppress(OSError):

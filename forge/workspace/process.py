@@ -51,7 +51,7 @@ class Process:
     def __init__(
         self,
         argv: Sequence[str],
-        family: Family,
+        family: ProcessTree,
         *,
         folder: str | None = None,
         env: Mapping[str, str] | None = None,
@@ -180,7 +180,7 @@ class Process:
         return True
 
 
-class Family:
+class ProcessTree:
     """An owner's processes that still run. They end when it is collected or the program exits."""
 
     def __init__(self, owner: object) -> None:

@@ -16,7 +16,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 from forge._support.threads import in_thread
 from forge.errors import ConfigError
 from forge.workspace.secrets import allowed_names
-from forge.workspace.shell_host import Carrier, ScriptedHost
+from forge.workspace.shell_host import Carrier, ShellHost
 from forge.workspace.workspace import Workspace
 
 FORMS = (
@@ -62,7 +62,7 @@ class RemoteWorkspace(Workspace):
                 command = ["kubectl", "exec", "-i", *settings, *options, name, "--"]
             advice = "Check that the container runs, and that the folder exists in it."
             carrier = Carrier(address, advice, lambda argv: [*command, *argv])
-        super().__init__(ScriptedHost(carrier, root, allowed_names(allow_env)))
+        super().__init__(ShellHost(carrier, root, allowed_names(allow_env)))
 
     async def aclose(self) -> None:
         await super().aclose()

@@ -9,7 +9,7 @@ from pathlib import Path
 from forge.errors import ConfigError
 from forge.workspace.local import LocalWorkspace, existing_folder
 from forge.workspace.secrets import allowed_names, without_secrets
-from forge.workspace.shell_host import Carrier, ScriptedHost
+from forge.workspace.shell_host import Carrier, ShellHost
 from forge.workspace.workspace import Workspace
 
 # A list of what to show, not of what to hide: a read-only mount does not stop a connection to a
@@ -41,7 +41,7 @@ class SandboxWorkspace(Workspace):
             env=lambda: without_secrets(allowed),
             keeps_background=False,
         )
-        super().__init__(ScriptedHost(carrier, folder, allowed))
+        super().__init__(ShellHost(carrier, folder, allowed))
         self._outside = LocalWorkspace(folder)
 
     async def inherited(self, names: Sequence[str], limit: int) -> dict[str, bytes]:

@@ -12,7 +12,7 @@ import regex
 from forge._support.threads import in_thread
 from forge.errors import ToolError
 from forge.workspace.encoding import SNIFFED, Encoding
-from forge.workspace.host import Entry, joined, relative
+from forge.workspace.host import DirectoryEntry, joined, relative
 from forge.workspace.search import Line, Query, shown
 from forge.workspace.tree import Tree
 
@@ -20,7 +20,7 @@ _BATCH_BYTES = 1 << 23
 _BATCH_FILES = 400
 
 
-class Scanner:
+class PythonEngine:
     """Uses the `regex` package, because a match by `re` cannot be given a time limit."""
 
     def __init__(self, tree: Tree, query: Query, timeout: float) -> None:
@@ -51,11 +51,11 @@ class Scanner:
         scans = self._scan(entries, limit, keep=True, binary=True)
         return [line async for scan in scans for line in scan.lines]
 
-    def _name(self, entry: Entry) -> str:
+    def _name(self, entry: DirectoryEntry) -> str:
         return relative(entry.path, self._tree.top) or entry.path
 
     async def _scan(
-        self, entries: list[Entry], limit: int | None, *, keep: bool, binary: bool
+        self, entries: list[DirectoryEntry], limit: int | None, *, keep: bool, binary: bool
     ) -> AsyncGenerator[_FileScan]:
         host, context = self._tree.host, self._query.context_lines if keep else None
         for batch in _batches(entries):
@@ -78,9 +78,9 @@ class Scanner:
         return bool(self._regex.search(text, timeout=left, concurrent=True))
 
 
-def _batches(entries: list[Entry]) -> list[list[Entry]]:
+def _batches(entries: list[DirectoryEntry]) -> list[list[DirectoryEntry]]:
     """Small files together, and each large one alone."""
-    batches: list[list[Entry]] = []
+    batches: list[list[DirectoryEntry]] = []
     size = 0
     for entry in entries:
         size += entry.size

@@ -12,8 +12,8 @@ from attrs import frozen
 
 from forge.errors import ConfigError
 from forge.workspace import shell_scripts
-from forge.workspace.host import Entry, Site
-from forge.workspace.process import Family, Process, exit_report, new_mark
+from forge.workspace.host import DirectoryEntry, Site
+from forge.workspace.process import Process, ProcessTree, exit_report, new_mark
 from forge.workspace.secrets import is_withheld
 
 _RECORD = re.compile(r"([0-9a-f]+) (\d+) (-?\d+) (/.*?)//\n", re.DOTALL)
@@ -31,14 +31,14 @@ class Carrier:
     keeps_background: bool = True
 
 
-class ScriptedHost:
+class ShellHost:
     def __init__(self, carrier: Carrier, root: str, allow_env: tuple[str, ...]) -> None:
         self._carrier = carrier
         self._root = root
         self._allow_env = allow_env
         self._withheld = ""
         self._site: Site | None = None
-        self._family = Family(self)
+        self._family = ProcessTree(self)
 
     async def connect(self) -> Site:
         if self._site is None:
@@ -65,10 +65,10 @@ class ScriptedHost:
             raise OSError("its name holds a line break")
         return _normal(real + rest)
 
-    async def stat(self, paths: Sequence[str]) -> list[Entry]:
+    async def stat(self, paths: Sequence[str]) -> list[DirectoryEntry]:
         return await self._entries(shell_scripts.STAT, paths)
 
-    async def children(self, folders: Sequence[str]) -> list[Entry]:
+    async def children(self, folders: Sequence[str]) -> list[DirectoryEntry]:
         return await self._entries(shell_scripts.CHILDREN, folders)
 
     async def stream(self, path: str) -> AsyncGenerator[bytes]:
@@ -119,9 +119,9 @@ class ScriptedHost:
         _check(process)
         return output
 
-    async def _entries(self, script: str, paths: Sequence[str]) -> list[Entry]:
+    async def _entries(self, script: str, paths: Sequence[str]) -> list[DirectoryEntry]:
         return [
-            Entry(path, int(mode, 16), int(size), int(modified))
+            DirectoryEntry(path, int(mode, 16), int(size), int(modified))
             for batch in _batches(paths)
             for mode, size, modified, path in _RECORD.findall(
                 os.fsdecode(await self._call(script, *batch))

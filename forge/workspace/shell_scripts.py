@@ -1,4 +1,4 @@
-"""The `sh` scripts by which a `ScriptedHost` acts. Values reach them only as arguments.
+"""The `sh` scripts by which a `ShellHost` acts. Values reach them only as arguments.
 
 They keep to what both GNU coreutils and BusyBox offer.
 """

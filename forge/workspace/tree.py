@@ -8,7 +8,7 @@ from collections.abc import AsyncGenerator, Sequence
 from attrs import frozen
 
 from forge.workspace.globs import IgnoreRules
-from forge.workspace.host import Entry, Host, joined, relative
+from forge.workspace.host import DirectoryEntry, Host, joined, relative
 
 
 async def lineage(host: Host, root: str, folder: str) -> list[str]:
@@ -42,7 +42,7 @@ class Tree:
             rules = IgnoreRules()  # Whoever names an ignored folder wants to see inside it.
         return cls(host, top, folder, rules)
 
-    async def walk(self, depth: int | None = None) -> AsyncGenerator[list[Entry]]:
+    async def walk(self, depth: int | None = None) -> AsyncGenerator[list[DirectoryEntry]]:
         """One level at a time, which costs a remote host few round trips. Links are leaves."""
         level, skip = {self.folder: self.rules}, len(self.top.rstrip("/")) + 1
         while level and depth != 0:
@@ -87,7 +87,7 @@ def _parent(path: str) -> str:
     return path.rpartition("/")[0] or "."
 
 
-async def _gitignores(host: Host, entries: list[Entry]) -> dict[str, bytes]:
+async def _gitignores(host: Host, entries: list[DirectoryEntry]) -> dict[str, bytes]:
     paths = [e.path for e in entries if e.path.endswith("/.gitignore") and e.is_file]
     texts = await host.read_many(paths) if paths else []
     return dict(zip(map(posixpath.dirname, paths), texts, strict=True))

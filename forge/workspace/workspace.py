@@ -17,7 +17,7 @@ from forge._support.threads import in_thread
 from forge.errors import ToolError
 from forge.workspace.encoding import printable
 from forge.workspace.globs import matcher
-from forge.workspace.host import Entry, Host, joined, relative
+from forge.workspace.host import DirectoryEntry, Host, joined, relative
 from forge.workspace.output import Completed, HeadAndTail
 from forge.workspace.search import Found, Mode, Query, Ripgrep, UnsupportedPatternError, search
 from forge.workspace.tree import Tree, lineage
@@ -60,7 +60,7 @@ class Workspace:
         """The path relative to the root, with symlinks resolved. It need not exist."""
         return (await self._locate(path))[1]
 
-    async def stat(self, path: str) -> Entry | None:
+    async def stat(self, path: str) -> DirectoryEntry | None:
         real, name = await self._locate(path)
         with _explained("read", path):
             found = await self._host.stat([real])
@@ -165,11 +165,11 @@ class Workspace:
             if site.has_ripgrep:
                 with contextlib.suppress(UnsupportedPatternError):
                     return await search(Ripgrep(tree, query), *where)
-            from forge.workspace.scan import Scanner
+            from forge.workspace.scan import PythonEngine
 
-            return await search(Scanner(tree, query, timeout), *where)
+            return await search(PythonEngine(tree, query, timeout), *where)
 
-    async def glob(self, pattern: str, path: str = ".") -> list[Entry]:
+    async def glob(self, pattern: str, path: str = ".") -> list[DirectoryEntry]:
         """The files that match, newest first. A pattern with no "/" matches at any depth."""
         root, folder = await self.working_directory(), await self.resolve(path)
         inside = relative(pattern, root)
@@ -200,7 +200,7 @@ class Workspace:
                     files[real] = posixpath.relpath(link.path, root), await self._head(real, limit)
         return dict(files.values())
 
-    async def list(self, path: str = ".", depth: int | None = 1) -> list[Entry]:
+    async def list(self, path: str = ".", depth: int | None = 1) -> list[DirectoryEntry]:
         """What .gitignore does not hide, in tree order. A file lists as itself."""
         root = await self.working_directory()
         async with _searching(path, 30):
@@ -209,7 +209,10 @@ class Workspace:
                 tree = await Tree.at(self._host, root, target.path)
                 entries = [entry async for level in tree.walk(depth) for entry in level]
         entries.sort(key=lambda entry: entry.path.split("/"))
-        return [Entry(relative(e.path, root) or ".", e.mode, e.size, e.modified) for e in entries]
+        return [
+            DirectoryEntry(relative(e.path, root) or ".", e.mode, e.size, e.modified)
+            for e in entries
+        ]
 
     async def _head(self, real: str, limit: int) -> bytes:
         data = b""
@@ -231,14 +234,14 @@ class Workspace:
             )
         return real, name
 
-    async def _existing(self, path: str) -> Entry:
+    async def _existing(self, path: str) -> DirectoryEntry:
         real, _ = await self._locate(path)
         if found := await self._host.stat([real]):
             return found[0]
         raise ToolError(f"{path} does not exist.")
 
 
-def _require_file(entry: Entry, path: str) -> None:
+def _require_file(entry: DirectoryEntry, path: str) -> None:
     if not entry.is_file:
         raise ToolError(f"{path} is {'a folder, ' * entry.is_directory}not a regular file.")
 

@@ -10,7 +10,7 @@ from textual.widgets import Markdown, Static
 from forge import events
 from forge.cli.commands.chat import opened
 from forge.cli.interactive.screen.app import ChatApp
-from forge.cli.interactive.screen.chat_log import Fold, Transcript
+from forge.cli.interactive.screen.chat_log import ChatLog, Fold
 from forge.cli.interactive.screen.controls import Choices, Composer, StatusLine
 from forge.cli.setup.assembly import AgentFlags
 from forge.cli.setup.conversations import HistoryFlags
@@ -45,7 +45,7 @@ class User:
         await self.until(lambda: self.app.query_one(Choices).display)
 
     def transcript(self):
-        return "\n".join(map(_text, self.app.query_one(Transcript).children))
+        return "\n".join(map(_text, self.app.query_one(ChatLog).children))
 
 
 def _text(widget):
@@ -211,5 +211,5 @@ async def test_a_retry_takes_back_only_the_attempt_before_it(model):
             events.RetryEvent(1, 0.0, "Why."),
             *said_in_full("Kept."),
         ):
-            await user.app.query_one(Transcript).show(event)
+            await user.app.query_one(ChatLog).show(event)
         assert user.transcript().splitlines() == ["Stands.", "Retrying: Why.", "Kept."]

@@ -7,7 +7,7 @@ from forge import ConfigError, DefaultAgent
 from forge.evals.case import select
 from forge.evals.runner import run_case
 from forge.evals.summary import wilson_interval
-from forge.evals.tasks import Task, load_tasks
+from forge.evals.tasks import EvalTask, load_tasks
 from forge.providers import ScriptedProvider
 from tests.scripting import call, done
 
@@ -123,4 +123,4 @@ async def test_a_limit_written_with_a_point_runs(tmp_path):
     [("北京", "首都是北京市。", True), ("3", "价格是3元", True), ("3", "价格是13元", False)],
 )
 def test_an_answer_in_a_script_without_spaces(phrase, answer, solved):
-    assert (Task("", "", (), answer=[phrase]).start().judge(answer, []) is None) is solved
+    assert (EvalTask("", "", (), answer=[phrase]).start().judge(answer, []) is None) is solved

@@ -5,7 +5,6 @@ import json
 
 import attrs
 import pytest
-from tests.memory.test_context import SENTENCE, SUMMARY, TASK, page, reader
 
 from forge import Chunk, ConfigError, DefaultAgent, Environment, ProviderError, State, ToolCall
 from forge.errors import ConversationBusyError, HistoryError
@@ -13,6 +12,7 @@ from forge.memory import Compaction, History
 from forge.providers import ScriptedProvider
 from forge.tools.tasks import TaskList
 from tests.conversations import Responder, assert_whole, size_of, text_of
+from tests.memory.test_fitting import SENTENCE, SUMMARY, TASK, page, reader
 from tests.scripting import call, done, results_of, scripted
 
 

@@ -4,7 +4,7 @@ import json
 
 import llguidance
 
-from forge.protocol.grammar.patterns import Chars, Choice, Repeat, Rule, Series
+from forge.protocol.grammar.patterns import Alternatives, Chars, Production, Repeat, Series
 
 _LETTERS = "abc xyz019.,:\n\"'&{}[]`"
 
@@ -41,11 +41,11 @@ def sample(pattern, random):
             return random.choice([c for c in _LETTERS if c not in members] if negated else members)
         case Series(parts):
             return "".join(sample(part, random) for part in parts)
-        case Choice(parts):
+        case Alternatives(parts):
             return sample(random.choice(parts), random)
         case Repeat(part, least, most):
             times = least + random.choice([0, 0, 1, 1, 2])
             return "".join(sample(part, random) for _ in range(min(times, most or times)))
-        case Rule(_, body):
+        case Production(_, body):
             return sample(body, random)
     return pattern

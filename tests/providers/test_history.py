@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from forge.messages import Message, Request, ToolCall
 from forge.providers.http.chat_completions import ChatHistory
-from forge.providers.http.message_encoder import History
+from forge.providers.http.message_encoder import MessageEncoder
 from forge.providers.http.wire import Lines, ServerSentEvents
 
 ids = st.sampled_from(["a", "b", "odd id!"])
@@ -49,7 +49,7 @@ def test_growing_editing_and_shrinking_encode_as_from_scratch(conversation, at, 
 
 def test_a_step_encodes_only_what_is_new_and_nothing_outlives_the_conversation():
     written = []
-    history = History(lambda message, _, state: (b"", written.append(message.content)))
+    history = MessageEncoder(lambda message, _, state: (b"", written.append(message.content)))
     conversation = [Message("user", "first")]
     for step in range(50):
         conversation += [Message("assistant", f"a{step}"), Message("user", f"u{step}")]

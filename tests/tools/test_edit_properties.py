@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from forge.errors import ToolError
-from forge.tools.coding.changes import Draft
+from forge.tools.coding.changes import FileChange
 from forge.tools.coding.matching import replace
 from forge.tools.coding.patch import apply_chunks, parse_patch
 from tests.workspaces import patch_of
@@ -22,7 +22,7 @@ quick = settings(max_examples=60)
 
 
 def changed(data, change):
-    draft = Draft("file", None, data, data)
+    draft = FileChange("file", None, data, data)
     draft.put(change(draft.text())[0])
     return draft.after
 

@@ -38,7 +38,7 @@ _STEP_OPTIONS: dict[str, Callable[[Entry], Any]] = {
 
 
 @frozen
-class Call:
+class TemplateCall:
     """A tool that runs before rendering. The strings in `args` are templates."""
 
     tool: Text
@@ -46,7 +46,7 @@ class Call:
     assign: str | None
 
     @classmethod
-    def of(cls, entry: Entry, tool_key: str) -> Call:
+    def of(cls, entry: Entry, tool_key: str) -> TemplateCall:
         found = values.given(entry, (tool_key, "args", "assign"), tool_key)
         args = to_plain(found["args"].expect(dict)) if "args" in found else {}
         assign = values.variable(found["assign"]) if "assign" in found else None
@@ -59,7 +59,7 @@ class Step:
 
     name: str
     template: Text = field(default=Text(""))
-    calls: tuple[Call, ...] = ()
+    calls: tuple[TemplateCall, ...] = ()
     assign: str | None = None
     temperature: float | None = None
     reasoning_effort: str | None = None
@@ -81,14 +81,14 @@ class Body:
 
     written: str = ""
     template: Text = field(default=Text(""))
-    calls: tuple[Call, ...] = ()
+    calls: tuple[TemplateCall, ...] = ()
     steps: tuple[Step, ...] = ()
 
 
 def read_body(body: Text) -> Body:
     sections, position = [Step(name="", template=evolve(body, text=""))], 0
 
-    def extend(text: str, *calls: Call) -> None:
+    def extend(text: str, *calls: TemplateCall) -> None:
         last = sections[-1]
         template = evolve(last.template, text=last.template.text + text)
         sections[-1] = evolve(last, template=template, calls=(*last.calls, *calls))
@@ -104,7 +104,7 @@ def read_body(body: Text) -> Body:
         else:
             alone = not body.text[body.text.rfind("\n", 0, start) + 1 : start].strip()
             blank = _blank(body.text.count("\n", start, end), keep_newline=not alone)
-            extend(blank, *([Call.of(entry, "name")] if kind == "tool" else []))
+            extend(blank, *([TemplateCall.of(entry, "name")] if kind == "tool" else []))
     extend(body.text[position:])
     return Body(body.text, sections[0].template, sections[0].calls, tuple(sections[1:]))
 

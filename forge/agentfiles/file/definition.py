@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeVar
 
 from attrs import evolve, field, frozen
 
-from forge.agentfiles.file.body import Body, Call
+from forge.agentfiles.file.body import Body, TemplateCall
 from forge.agentfiles.file.custom import CustomTool
 from forge.agentfiles.file.values import Text
 
@@ -47,7 +47,7 @@ class AgentFile:
     tools: tuple[Text, ...] = ()
     custom_tools: tuple[CustomTool, ...] = ()
     mcp_servers: Mapping[Text, tuple[Text, ...] | None] = field(factory=dict)
-    prefetch: tuple[Call, ...] = ()
+    prefetch: tuple[TemplateCall, ...] = ()
     initial_tasks: tuple[Mapping[str, Any], ...] = ()
     attachments: tuple[Text, ...] = ()
     instructions: tuple[Text, ...] = ()

@@ -11,7 +11,7 @@ from attrs import evolve
 
 from forge._support.user_files import Entry, parse_yaml, read_text
 from forge.agentfiles.file import values
-from forge.agentfiles.file.body import Call, read_body
+from forge.agentfiles.file.body import TemplateCall, read_body
 from forge.agentfiles.file.custom import read_custom_tools
 from forge.agentfiles.file.definition import AgentFile
 from forge.agentfiles.file.values import Text
@@ -101,7 +101,7 @@ _FIELDS: dict[str, Callable[[Entry], Any]] = {
     "tools": _tools,
     "custom_tools": read_custom_tools,
     "mcp_servers": _servers,
-    "prefetch": lambda entry: tuple(Call.of(each, "tool") for each in values.items(entry)),
+    "prefetch": lambda entry: tuple(TemplateCall.of(each, "tool") for each in values.items(entry)),
     "initial_tasks": lambda entry: tuple(map(_task, values.items(entry))),
     "attachments": _attachments,
     "instructions": lambda entry: tuple(map(Text.of, values.items(entry))),

@@ -12,12 +12,12 @@ from attrs import frozen
 
 from forge._support.user_files import choices, read_text
 from forge.agentfiles.file.values import Text
-from forge.agentfiles.run.file_tools import Equipment, Host
+from forge.agentfiles.run.file_tools import FileTools, Resources
 from forge.environment import Environment
 from forge.errors import ConfigError, ToolError
 from forge.events import Emit, WarningEvent
 from forge.tools import web_tools
-from forge.workspace.host import Entry
+from forge.workspace.resources import DirectoryEntry
 from forge.workspace.workspace import Workspace
 
 _CODE = re.compile(r"```.*?(```|\Z)|`[^`\n]*`", re.DOTALL)
@@ -37,7 +37,7 @@ def source_of(name: str, named: Mapping[str, str]) -> str:
     return source
 
 
-async def entry_at(workspace: Workspace, path: str) -> Entry | None:
+async def entry_at(workspace: Workspace, path: str) -> DirectoryEntry | None:
     """None also for a path that leads outside."""
     try:
         return await workspace.stat(path)
@@ -49,19 +49,19 @@ async def entry_at(workspace: Workspace, path: str) -> Entry | None:
 class Attacher:
     """What the user chose is read directly. What a file or a prompt names passes approval."""
 
-    host: Host
-    equipment: Equipment
+    resources: Resources
+    file_tools: FileTools
     emit: Emit
 
     async def blocks(self, own: tuple[Text, ...], prompt: str) -> list[str]:
         texts: dict[str, str] = {}
         for name in own:
             texts[name.text] = await self._of_agent(name)
-        for chosen in self.host.attach:
+        for chosen in self.resources.attach:
             texts[chosen] = await self._of_user(chosen)
-        searched = prompt if self.host.references is True else self.host.references or ""
+        searched = prompt if self.resources.references is True else self.resources.references or ""
         for path in await self._references(searched):
-            result = await self.equipment.call("read_file", {"path": path}, None)
+            result = await self.file_tools.call("read_file", {"path": path}, None)
             if result.is_error:
                 self.emit(WarningEvent(f"@{path} is not attached. {result.content}"))
             else:
@@ -69,17 +69,17 @@ class Attacher:
         return [_framed(name, text) for name, text in texts.items()]
 
     async def _of_agent(self, name: Text) -> str:
-        if name.text in (named := self.host.named_attachments):
+        if name.text in (named := self.resources.named_attachments):
             return await self._of_user(name.text)
         tool, key = ("fetch_url", "url") if is_url(name.text) else ("read_file", "path")
-        result = await self.equipment.call(tool, {key: name.text}, None)
+        result = await self.file_tools.call(tool, {key: name.text}, None)
         if result.is_error:
             stored = f" Stored attachments: {', '.join(named)}." if named else ""
             raise name.fault(f"cannot attach {name.text}. {result.content.splitlines()[0]}{stored}")
         return str(result.value)
 
     async def _of_user(self, name: str) -> str:
-        if is_url(source := source_of(name, self.host.named_attachments)):
+        if is_url(source := source_of(name, self.resources.named_attachments)):
             web = Environment(web_tools(only="fetch_url", allow_private=True))
             result = await web.call("fetch_url", {"url": source})
             if result.is_error:
@@ -92,7 +92,7 @@ class Attacher:
         paths = []
         for quoted, bare in _REFERENCE.findall(_CODE.sub(" ", prompt)):
             path = quoted or _AFTER_PATH.sub("", bare.rstrip(".,;:!?)]'"))
-            if (entry := await entry_at(self.host.workspace, path)) and entry.is_file:
+            if (entry := await entry_at(self.resources.workspace, path)) and entry.is_file:
                 paths.append(path)
             elif quoted or re.search(r"/.*\.\w+$", path):
                 self.emit(WarningEvent(f"@{path} is not a file in the workspace, so not attached."))

@@ -16,10 +16,10 @@ from forge.agentfiles.file.definition import AgentFile
 from forge.agentfiles.file.templates import evaluate, names_in, render
 from forge.agentfiles.file.values import Text
 from forge.agentfiles.run.attachments import Attacher
-from forge.agentfiles.run.file_tools import Equipment, Host
+from forge.agentfiles.run.file_tools import FileTools, Resources
 from forge.agentfiles.run.scope import Scope
-from forge.agentfiles.run.steps import Progress, StepRun
-from forge.agentfiles.run.stored_run import Record, chat_history, keep_prompt
+from forge.agentfiles.run.steps import StepProgress, StepRun
+from forge.agentfiles.run.stored_run import StoredRun, chat_history, keep_prompt
 from forge.events import ErrorEvent, Event, IterationStart, ToolCallStart, TurnEnd, TurnStart
 from forge.messages import Result, Usage
 
@@ -30,27 +30,27 @@ class Loops(Protocol):
 
 
 @define
-class Performance:
+class FileRun:
     """`given` has the variables that depend on who runs the file."""
 
     file: AgentFile
-    host: Host
-    equipment: Equipment
-    record: Record
+    resources: Resources
+    file_tools: FileTools
+    record: StoredRun
     loop_for: Loops
     given: Mapping[str, Any]
     turn: Turn
     _scope: Scope = field(init=False)
-    _progress: Progress | None = None
+    _progress: StepProgress | None = None
 
     def __attrs_post_init__(self) -> None:
-        self._scope = Scope(self.host.workspace, self.equipment, self.turn.emit)
+        self._scope = Scope(self.resources.workspace, self.file_tools, self.turn.emit)
 
     async def run(self, agent: DefaultAgent, prompt: str | None) -> Result:
         """`agent` is the one that ran last."""
         body = self.file.body
         if prompt is None or agent.state is State.AWAITING_INPUT:
-            if (stored := self.record.progress(self.equipment.environment)) is None:
+            if (stored := self.record.progress(self.file_tools.environment)) is None:
                 if prompt is not None:
                     context = _unseen(await self._context(prompt), agent)
                     prompt = "\n\n".join([*context, prompt])
@@ -64,7 +64,7 @@ class Performance:
         earlier = agent.memory.all() if _uses(self.file, "chat_history") else ()
         history = chat_history(agent.environment, earlier)
         given = {**self.given, "user_prompt": prompt, "chat_history": history}
-        progress = Progress(given=given, context=await self._context(prompt))
+        progress = StepProgress(given=given, context=await self._context(prompt))
         progress.variables = await self._scope.fetch([*self.file.prefetch, *body.calls], given)
         if body.steps:
             self._progress = progress
@@ -74,7 +74,7 @@ class Performance:
         await self._instruct(agent, seen)
         return await self._send(agent, message, prompt)
 
-    async def begin(self, step: Step, progress: Progress, seen: Mapping[str, Any]) -> Result:
+    async def begin(self, step: Step, progress: StepProgress, seen: Mapping[str, Any]) -> Result:
         assigned = await self._scope.fetch(step.calls, seen)
         progress.variables |= assigned
         message = await self._message(step.template, progress.context, {**seen, **assigned})
@@ -90,7 +90,7 @@ class Performance:
         return bool(await evaluate(condition, self._scope.around(seen)))
 
     async def _context(self, prompt: str) -> list[str]:
-        attacher = Attacher(self.host, self.equipment, self.turn.emit)
+        attacher = Attacher(self.resources, self.file_tools, self.turn.emit)
         return await attacher.blocks(self.file.attachments, prompt)
 
     async def _message(self, template: Text, context: list[str], seen: Mapping[str, Any]) -> str:
@@ -104,7 +104,7 @@ class Performance:
     async def _instruct(self, agent: DefaultAgent, seen: Mapping[str, Any]) -> None:
         variables = self._scope.around(seen)
         own = [(await render(text, variables)).strip() for text in self.file.instructions]
-        agent.system_prompt = "\n\n".join(filter(None, [*self.equipment.guidance, *own]))
+        agent.system_prompt = "\n\n".join(filter(None, [*self.file_tools.guidance, *own]))
         # Another agent, or another model's guidance, may have had this conversation before.
         messages = agent.memory.all()
         kept = [m for m in messages if m.role != "system" or m.content == agent.system_prompt]
@@ -135,7 +135,7 @@ class Performance:
     def _forward(self, event: Event) -> None:
         if isinstance(event, TurnEnd):
             # The result also counts what a resumed turn had spent before.
-            before = self._progress or Progress(given={}, context=[])
+            before = self._progress or StepProgress(given={}, context=[])
             before.usage += event.result.usage
             before.iterations += event.result.iterations
             self.turn.usage, self.turn.iterations = before.usage, before.iterations

@@ -27,7 +27,7 @@ _MOST_INSTRUCTION_CHARACTERS = 32_000
 
 
 @frozen(kw_only=True)
-class Host:
+class Resources:
     """What the program that runs a file lends to it. `FileAgent` describes each part."""
 
     workspace: Workspace
@@ -40,28 +40,32 @@ class Host:
 
 
 @define
-class Equipment:
+class FileTools:
     """`guidance` is the instructions that come with `@coding`."""
 
     environment: Environment
     guidance: list[str] = field(factory=list)
     _tools: dict[str, Tool] = field(factory=dict)
 
-    async def install(self, file: AgentFile, host: Host, profile: Profile, spawn: Tool) -> None:
-        toolset = Toolset(file, host.optional_tools, _coding_names(profile, host.workspace))
-        chosen, workspace = toolset.chosen(), host.workspace
+    async def install(
+        self, file: AgentFile, resources: Resources, profile: Profile, spawn: Tool
+    ) -> None:
+        toolset = Toolset(
+            file, resources.optional_tools, _coding_names(profile, resources.workspace)
+        )
+        chosen, workspace = toolset.chosen(), resources.workspace
         # Where `web_search` is named outright, the missing extra is reported and not passed over.
         can_search = Text("web_search") in file.tools or find_spec("ddgs")
         tools = [
             *coding_tools(workspace, shell_timeout=profile.shell_timeout),
             *web_tools(only=None if can_search else "fetch_url"),
-            *asking_tools(host.ask),
+            *asking_tools(resources.ask),
             spawn,
-            *host.optional_tools.values(),
+            *resources.optional_tools.values(),
             *(tool.in_workspace(workspace) for tool in file.custom_tools),
         ]
         self._tools = {tool.name: tool for tool in tools}
-        from_servers = await server_tools(file, host.mcp_servers, toolset.excludes)
+        from_servers = await server_tools(file, resources.mcp_servers, toolset.excludes)
         if CODING in file.tools:
             project = await project_instructions(
                 workspace,

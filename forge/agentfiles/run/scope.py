@@ -10,11 +10,11 @@ from typing import Any
 
 from attrs import asdict, frozen
 
-from forge.agentfiles.file.body import Call
+from forge.agentfiles.file.body import TemplateCall
 from forge.agentfiles.file.templates import render_value
 from forge.agentfiles.file.toolset import function_names
 from forge.agentfiles.run.attachments import entry_at
-from forge.agentfiles.run.file_tools import Equipment
+from forge.agentfiles.run.file_tools import FileTools
 from forge.environment.registry import BUILT_IN
 from forge.errors import ToolError
 from forge.events import Emit, WarningEvent
@@ -45,12 +45,12 @@ _SECRET_VALUE = re.compile(r"://[^/\s]*@|PRIVATE KEY|(password|pwd|key|token)=",
 @frozen
 class Scope:
     workspace: Workspace
-    equipment: Equipment
+    file_tools: FileTools
     emit: Emit
 
     def around(self, variables: Mapping[str, Any]) -> dict[str, Any]:
         """The variables, over the functions and the task list as it is now."""
-        environment = self.equipment.environment
+        environment = self.file_tools.environment
         tools = (tool for tool in environment.get_tools() if tool.name not in BUILT_IN)
         tasks = [asdict(task) for task in environment.tasks or ()]
         states = {name: any(map(holds, tasks)) for name, holds in CONDITIONS.items()}
@@ -68,14 +68,16 @@ class Scope:
             **variables,
         }
 
-    async def fetch(self, calls: Iterable[Call], variables: Mapping[str, Any]) -> dict[str, Any]:
+    async def fetch(
+        self, calls: Iterable[TemplateCall], variables: Mapping[str, Any]
+    ) -> dict[str, Any]:
         """Run the calls in turn, and give what they assign. One that fails assigns None."""
         assigned: dict[str, Any] = {}
         for call in calls:
             seen = self.around({**variables, **assigned})
             arguments = to_plain(await render_value(call.args, call.tool, seen))
             name = "shell" if call.tool.text == "run" else call.tool.text
-            result = await self.equipment.call(name, arguments, self.emit)
+            result = await self.file_tools.call(name, arguments, self.emit)
             if call.assign:
                 assigned[call.assign] = None if result.is_error else _raw(result)
         return assigned
@@ -86,7 +88,7 @@ class Scope:
             if len(ordered) > len(names):
                 raise ToolError(f"{tool.name} takes: {', '.join(names) or 'no arguments'}.")
             arguments = to_plain(dict(zip(names, ordered, strict=False)) | named)
-            result = await self.equipment.call(tool.name, arguments, self.emit)
+            result = await self.file_tools.call(tool.name, arguments, self.emit)
             if result.is_error:
                 raise ToolError(f"{tool.name} failed: {result.content[-500:]}")
             return _raw(result)
@@ -104,7 +106,7 @@ class Scope:
             return bool((entry := await entry_at(self.workspace, str(path))) and entry.is_directory)
 
         async def read_text(path: object, default: Any = "") -> Any:
-            result = await self.equipment.call("read_file", {"path": str(path)}, None)
+            result = await self.file_tools.call("read_file", {"path": str(path)}, None)
             if result.is_error and "does not exist" not in result.content:
                 self.emit(WarningEvent(f"read_text gives its default. {result.content}"))
             return default if result.is_error else _raw(result)

@@ -65,7 +65,7 @@ class StepEnd(Event):
 
 
 @define(kw_only=True)
-class Progress:
+class StepProgress:
     """How far a run has come. It is stored with the first message of each attempt."""
 
     given: dict[str, Any]
@@ -79,12 +79,12 @@ class Progress:
     usage: Usage = field(factory=Usage)
 
     @classmethod
-    def of(cls, stored: Mapping[str, Any]) -> Progress:
+    def of(cls, stored: Mapping[str, Any]) -> StepProgress:
         return cls(**{**to_plain(stored), "usage": Usage(**stored["usage"])})
 
 
 class Performer(Protocol):
-    async def begin(self, step: Step, progress: Progress, seen: Mapping[str, Any]) -> Result:
+    async def begin(self, step: Step, progress: StepProgress, seen: Mapping[str, Any]) -> Result:
         """Render a step and run it on an empty memory."""
 
     async def go_on(self, step: Step, answer: str | None) -> Result:
@@ -98,7 +98,7 @@ class StepRun:
     """With `is_resumed`, the first attempt is one that had begun, and `answer` goes to it."""
 
     steps: Sequence[Step]
-    progress: Progress
+    progress: StepProgress
     performer: Performer
     emit: Emit
     is_resumed: bool = False

@@ -10,7 +10,7 @@ from attrs import evolve, frozen
 
 from forge.agentfiles.file.definition import AgentFile
 from forge.agentfiles.run.seen import as_seen
-from forge.agentfiles.run.steps import Progress
+from forge.agentfiles.run.steps import StepProgress
 from forge.environment import Environment
 from forge.errors import ConfigError
 from forge.memory.history.entries import Replay
@@ -24,19 +24,19 @@ _PROMPTS = "agent_file_prompts"
 
 
 @frozen
-class Record:
+class StoredRun:
     """An environment's state is written with each message, and keeps keys that it does not know."""
 
     file: AgentFile
     subagents: tuple[AgentFile, ...]
 
-    def store(self, environment: Environment, progress: Progress | None, prompt: str) -> None:
+    def store(self, environment: Environment, progress: StepProgress | None, prompt: str) -> None:
         paths = [str(file.path.absolute()) for file in (self.file, *self.subagents)]
         state = {"paths": paths, "steps": self._steps(), "progress": to_plain(progress)}
         title = prompt.strip()[:200] or self.file.description or self.file.name
         environment.restore({"title": title} | environment.snapshot() | {_KEY: state})
 
-    def progress(self, environment: Environment) -> Progress | None:
+    def progress(self, environment: Environment) -> StepProgress | None:
         """Where the steps stand, if the last turn was of a file with steps."""
         state = environment.snapshot().get(_KEY)
         if not (state and state["progress"] and self.file.body.steps):
@@ -47,7 +47,7 @@ class Record:
                 f"This conversation ran the steps {', '.join(begun)}, and {self.file.path} does "
                 "not begin with those. Start a new conversation."
             )
-        return Progress.of(state["progress"])
+        return StepProgress.of(state["progress"])
 
     def _steps(self) -> list[str]:
         return [step.name for step in self.file.body.steps]

@@ -72,7 +72,7 @@ def command(
     Run it again to do only what is missing. Exit codes: 0 all succeeded, 1 a task failed or a row
     is bad, 2 wrong usage, 3 the budget is spent, 130 interrupted.
     """
-    config, schema, person = load_config(), read_schema(output_schema), Unattended()
+    config, schema, prompter = load_config(), read_schema(output_schema), Unattended()
     names, files = split_agents(words)
     if len(files) != 1:
         raise ConfigError("Give one file of tasks, as in: forge batch +agent tasks.jsonl -o FILE")
@@ -83,36 +83,38 @@ def command(
         if history is False:
             raise ConfigError("Workers go on from the stored history. Leave out --no-history.")
         if agent_flags.permissions.yes or agent_flags.permissions.trust_mcp_code:
-            person.say("On Temporal each worker decides what is allowed: see forge worker --help.")
+            prompter.say(
+                "On Temporal each worker decides what is allowed: see forge worker --help."
+            )
     elif remote != TemporalFlags():
         raise ConfigError("--queue, --worker-timeout and --cancel need --temporal ADDRESS.")
 
     with open_ledger(tasks, output, retry_failed=retry_failed or remote.cancel) as ledger:
         if job and remote.cancel:
-            return run_to_the_end(_cancel(ledger, job, remote, person))
+            return run_to_the_end(_cancel(ledger, job, remote, prompter))
         for fault in ledger.summary.bad_rows:
-            person.say(fault)
+            prompter.say(fault)
         started = time.monotonic()
         try:
             if ledger.summary.missing and job:
-                run_to_the_end(_on_temporal(ledger, job, remote, concurrency, person))
+                run_to_the_end(_on_temporal(ledger, job, remote, concurrency, prompter))
             elif ledger.summary.missing:
                 stored = config.history_enabled if history is None else history
                 at_once = concurrency or DEFAULT_CONCURRENCY
                 run_to_the_end(
-                    _here(ledger, agent_flags, config, team, schema, stored, at_once, person)
+                    _here(ledger, agent_flags, config, team, schema, stored, at_once, prompter)
                 )
             code = Exit.ERROR if ledger.summary.failed or ledger.summary.bad_rows else Exit.OK
         except BatchStoppedError as stop:
-            person.say(f"{stop} Run the same command to go on.")
+            prompter.say(f"{stop} Run the same command to go on.")
             code = Exit.LIMIT
         except KeyboardInterrupt:
-            person.say(_DETACHED if job else "Interrupted. Run the same command to go on.")
+            prompter.say(_DETACHED if job else "Interrupted. Run the same command to go on.")
             code = Exit.CANCELLED
         finally:
-            person.say(summary_line(ledger.summary, time.monotonic() - started))
+            prompter.say(summary_line(ledger.summary, time.monotonic() - started))
             if ledger.summary.failed:
-                person.say(f"The errors are in {output}. Add --retry-failed to redo those tasks.")
+                prompter.say(f"The errors are in {output}. Add --retry-failed to redo those tasks.")
     sys.exit(code)
 
 
@@ -127,7 +129,7 @@ async def _here(
     schema: dict[str, Any] | None,
     stored: bool,
     concurrency: int,
-    person: Unattended,
+    prompter: Unattended,
 ) -> None:
     async def run(task: Task) -> Result:
         result = await run_task(assembly, task, history, schema)
@@ -136,31 +138,31 @@ async def _here(
         return result
 
     with open_history() if stored else nullcontext() as history:
-        async with assemble(flags, config, person, team) as assembly:
+        async with assemble(flags, config, prompter, team) as assembly:
             await (await assembly.agent()).aclose()  # A wrong flag fails once, not for each task.
-            with showing(ledger, person):
+            with showing(ledger, prompter):
                 await run_here(ledger, run, concurrency)
 
 
 async def _on_temporal(
-    ledger: Ledger, job: Job, remote: TemporalFlags, concurrency: int | None, person: Unattended
+    ledger: Ledger, job: Job, remote: TemporalFlags, concurrency: int | None, prompter: Unattended
 ) -> None:
     submitter = await _submitter(job, remote)
     if not await submitter.has_workers():
         start = f"forge worker --temporal {remote.temporal} --queue {remote.queue}"
-        person.say(f"No worker is on this queue yet. Start one with: {start}")
+        prompter.say(f"No worker is on this queue yet. Start one with: {start}")
     if concurrency is None:
-        person.say(f"Queueing {counted(ledger.summary.missing, 'task')}.")
+        prompter.say(f"Queueing {counted(ledger.summary.missing, 'task')}.")
         if known := await submitter.queue_all(ledger):
-            person.say(f"Attached to {known:,} of an earlier run, which keep that run's flags.")
-        person.say("All are queued. They go on if you leave.")
-    with showing(ledger, person):
+            prompter.say(f"Attached to {known:,} of an earlier run, which keep that run's flags.")
+        prompter.say("All are queued. They go on if you leave.")
+    with showing(ledger, prompter):
         await (submitter.feed(ledger, concurrency) if concurrency else submitter.collect(ledger))
 
 
-async def _cancel(ledger: Ledger, job: Job, remote: TemporalFlags, person: Unattended) -> None:
+async def _cancel(ledger: Ledger, job: Job, remote: TemporalFlags, prompter: Unattended) -> None:
     stopped = await (await _submitter(job, remote)).cancel(ledger)
-    person.say(f"Stopped {counted(stopped, 'task')}. Run again without --cancel to go on.")
+    prompter.say(f"Stopped {counted(stopped, 'task')}. Run again without --cancel to go on.")
 
 
 async def _submitter(job: Job, remote: TemporalFlags) -> "Submitter":

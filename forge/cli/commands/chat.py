@@ -14,7 +14,7 @@ from typer import Argument, Option
 from forge._support.extras import how_to_install
 from forge.agentfiles.file.lookup import is_known
 from forge.cli.display.output import Output, OutputFlags
-from forge.cli.display.questions import Person
+from forge.cli.display.questions import Prompter
 from forge.cli.display.terminal import someone_is_there, tell
 from forge.cli.exits import Exit
 from forge.cli.flags.groups import with_flag_groups
@@ -58,19 +58,19 @@ async def _chat(flags: AgentFlags, history: HistoryFlags, plain: bool, names: li
             await app.run_async()
         return Exit.ERROR if app.return_code else Exit.OK
     with Output(OutputFlags(plain=plain)) as output:
-        async with opened(flags, history, output.person, names) as conversation:
+        async with opened(flags, history, output.prompter, names) as conversation:
             return await talk(conversation, output)
 
 
 @asynccontextmanager
 async def opened(
-    flags: AgentFlags, history: HistoryFlags, person: Person, names: Sequence[str] = ()
+    flags: AgentFlags, history: HistoryFlags, prompter: Prompter, names: Sequence[str] = ()
 ) -> AsyncIterator[Conversation]:
     config = load_config()
     storage = history.storage(config)
     team = read_team(names, config, storage.continued, "chat-assistant")
     storage = storage.for_agent(team[0])
-    async with assemble(flags, config, person, team) as assembly:
+    async with assemble(flags, config, prompter, team) as assembly:
         conversation = await OwnConversation.open(assembly, storage)
         try:
             yield conversation

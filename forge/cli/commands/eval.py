@@ -21,7 +21,7 @@ from forge.cli.flags.groups import with_flag_groups
 from forge.cli.flags.models import ModelChoice, ModelFlags
 from forge.cli.setup.config import load_config
 from forge.evals.case import Case, Half
-from forge.evals.runner import Journal, Outcome, run_cases
+from forge.evals.runner import Outcome, ResultsFile, run_cases
 from forge.evals.suites import fingerprint, load_suite
 from forge.evals.summary import HEADING, summarise_by_kind
 
@@ -53,7 +53,7 @@ def command(
     choice = model.choose(load_config())
     settings = attrs.asdict(choice) | {"forge": __version__}
     settings |= {"suite": suite, "cases": fingerprint(cases)}
-    journal = Journal(results or _default_path(settings), settings)
+    journal = ResultsFile(results or _default_path(settings), settings)
     tell(f"Outcomes are kept in {journal.path}. Delete it to start over.")
     try:
         outcomes = asyncio.run(_run(cases, choice, journal))
@@ -73,7 +73,7 @@ def _default_path(settings: Mapping[str, Any]) -> Path:
     return data_dir() / "evals" / f"{digest[:12]}.jsonl"
 
 
-async def _run(cases: Sequence[Case], choice: ModelChoice, journal: Journal) -> list[Outcome]:
+async def _run(cases: Sequence[Case], choice: ModelChoice, journal: ResultsFile) -> list[Outcome]:
     outcomes: list[Outcome] = []
     console = Console(stderr=True)
     bar = Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=console)

@@ -46,7 +46,7 @@ def command(
     async def run() -> Exit:
         options = {"output_type": schema, "references": task.typed, **storage.options()}
         async with (
-            assemble(agent_flags, config, output.person, team) as assembly,
+            assemble(agent_flags, config, output.prompter, team) as assembly,
             await assembly.agent(**options) as agent,
         ):
             result = await watch_turn(agent, prompt, output.show)

@@ -66,18 +66,18 @@ def command(
     """
     require_extra("batch", "temporalio")
     os.environ.pop(_HISTORY_VARIABLE, None)  # It may hold a password, and commands inherit it.
-    config, person = load_config(), Unattended()
+    config, prompter = load_config(), Unattended()
     own = AgentFlags(model=ModelFlags(base_url=base_url), tools=tools, permissions=permissions)
     # Better to fail now than on every task.
-    Permissions(permissions, config, person)
+    Permissions(permissions, config, prompter)
     if base_url is not None:
         Address.parse(base_url)
     if not queue.strip():
         raise ConfigError("The queue's name is empty. Give one, or leave out --queue.")
     with History(history or history_path(), take_over=True) as shared:
         if history is None:
-            person.say(_NOT_SHARED)
-        asyncio.run(_work(temporal, queue, concurrency, _Jobs(own, config, shared, person)))
+            prompter.say(_NOT_SHARED)
+        asyncio.run(_work(temporal, queue, concurrency, _Jobs(own, config, shared, prompter)))
 
 
 async def _work(address: str, queue: str, concurrency: int, jobs: "_Jobs") -> None:
@@ -88,9 +88,11 @@ async def _work(address: str, queue: str, concurrency: int, jobs: "_Jobs") -> No
         loop.call_soon_threadsafe(leaving.set)
 
     async def told_to_leave() -> None:
-        jobs.person.say(f"Working on the queue {queue!r} at {address} (Ctrl-C stops)")
+        jobs.prompter.say(f"Working on the queue {queue!r} at {address} (Ctrl-C stops)")
         await leaving.wait()
-        jobs.person.say(f"Stopping. Tasks still running in {GRACE.seconds} s go to other workers.")
+        jobs.prompter.say(
+            f"Stopping. Tasks still running in {GRACE.seconds} s go to other workers."
+        )
 
     # The SDK would log a traceback for each failure, which `_Jobs` has told of in a line.
     logging.getLogger("temporalio.activity").setLevel(logging.ERROR)
@@ -105,8 +107,8 @@ async def _work(address: str, queue: str, concurrency: int, jobs: "_Jobs") -> No
 class _Jobs:
     """Tasks with the same settings share one model, workspace and set of MCP servers."""
 
-    def __init__(self, own: AgentFlags, config: Config, history: History, person: Unattended):
-        self.person = person
+    def __init__(self, own: AgentFlags, config: Config, history: History, prompter: Unattended):
+        self.prompter = prompter
         self._own = own
         self._config = config
         self._history = history
@@ -126,7 +128,7 @@ class _Jobs:
             ending = f"error: {failure(error).text}"
             raise
         finally:
-            self.person.say(one_line(f"Task {task.id}: {ending}", 300))
+            self.prompter.say(one_line(f"Task {task.id}: {ending}", 300))
 
     async def close_idle(self, spare: int = 0) -> None:
         """All but the `spare` newest. An embedded model holds gigabytes."""
@@ -143,7 +145,7 @@ class _Jobs:
                     await self.close_idle(spare=1)
                     flags, config = job.on_worker(self._own, self._config)
                     stack, team = AsyncExitStack(), job.team(config)
-                    opening = assemble(flags, config, self.person, team)
+                    opening = assemble(flags, config, self.prompter, team)
                     self._open[key] = await stack.enter_async_context(opening), stack
         self._users[key] += 1
         try:

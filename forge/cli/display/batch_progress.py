@@ -12,9 +12,9 @@ from rich.text import Text
 
 from forge.batch import Summary
 from forge.batch.ledger import Ledger
-from forge.batch.results import Record
+from forge.batch.results import ResultRow
 from forge.cli.display.progress import error_console
-from forge.cli.display.questions import Question
+from forge.cli.display.questions import Choice
 from forge.cli.display.terminal import one_line, printable
 
 _SECONDS_BETWEEN_LINES = 10
@@ -30,7 +30,7 @@ class Unattended:
         self.console = error_console()
         self._told: deque[str] = deque(maxlen=50)
 
-    async def ask(self, question: Question) -> str:
+    async def ask(self, question: Choice) -> str:
         return ""
 
     def tell(self, text: str) -> None:
@@ -44,25 +44,25 @@ class Unattended:
 
 
 @contextmanager
-def showing(ledger: Ledger, person: Unattended) -> Iterator[None]:
+def showing(ledger: Ledger, prompter: Unattended) -> Iterator[None]:
     """A bar on a terminal, and elsewhere a line now and then."""
     columns = bars.TextColumn("{task.description}"), bars.BarColumn(), bars.TimeRemainingColumn()
-    animated = person.console.is_terminal
-    bar = bars.Progress(*columns, console=person.console, transient=True, disable=not animated)
+    animated = prompter.console.is_terminal
+    bar = bars.Progress(*columns, console=prompter.console, transient=True, disable=not animated)
     start = ledger.summary
     row = bar.add_task(_counts(start), total=start.tasks, completed=start.kept)
     last_line = time.monotonic()
 
-    def show(record: Record) -> None:
+    def show(record: ResultRow) -> None:
         nonlocal last_line
         now = ledger.summary
         if record.error and now.failed - start.failed <= _FAILURES_SHOWN:
-            person.say(one_line(f"Task {record.id} failed: {record.error}", 300))
+            prompter.say(one_line(f"Task {record.id} failed: {record.error}", 300))
         if animated:
             bar.update(row, advance=1, description=_counts(now))
         elif time.monotonic() - last_line >= _SECONDS_BETWEEN_LINES:
             last_line = time.monotonic()
-            person.say(_counts(now))
+            prompter.say(_counts(now))
 
     ledger.on_record = show
     if not animated:  # A disabled bar still prints an empty line as it stops.

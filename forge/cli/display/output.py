@@ -9,7 +9,7 @@ from typer import Option
 
 from forge.agentfiles import StepEnd
 from forge.cli.display.progress import Progress, error_console
-from forge.cli.display.questions import AtTerminal, Question
+from forge.cli.display.questions import AtTerminal, Choice
 from forge.cli.display.terminal import complain, one_line, show, show_table, someone_is_there, tell
 from forge.cli.display.wording import notice
 from forge.errors import ForgeError
@@ -51,7 +51,7 @@ class Output:
         console = error_console(plain=flags.plain or flags.headless or flags.debug)
         self._progress = Progress(console, whole=flags.debug)
         can_answer = someone_is_there() and not flags.headless
-        self.person = AtTerminal(console, self._progress.held, can_answer)
+        self.prompter = AtTerminal(console, self._progress.held, can_answer)
         if flags.debug:
             _log_to_stderr()
 
@@ -99,7 +99,7 @@ class Output:
             show(json.dumps(to_plain(result.output)))
         elif result.text.strip():
             show(result.text.rstrip("\n"))
-            for line in Question("", result.suggestions).numbered():
+            for line in Choice("", result.suggestions).numbered():
                 tell(f"  {line}")
 
 

@@ -10,7 +10,7 @@ from forge.agentfiles import AgentFile
 from forge.agentfiles.checking import check_names, preamble_of
 from forge.agentfiles.file.body import Step
 from forge.agentfiles.file.toolset import servers_of
-from forge.agentfiles.preview import PlannedStep, StandIn, inert, plan, rehearsal
+from forge.agentfiles.preview import PlannedStep, PreviewProvider, inert, plan, rehearsal
 from forge.agentfiles.run.attachments import source_of
 from forge.cli.display.output import Output
 from forge.cli.display.terminal import show, show_table
@@ -19,7 +19,7 @@ from forge.cli.flags.models import prefix_of
 from forge.cli.setup.assembly import AgentFlags, assemble
 from forge.cli.setup.config import Config
 from forge.cli.setup.mcp_servers import known_servers
-from forge.cli.setup.prompt_input import Task
+from forge.cli.setup.prompt_input import PromptInput
 from forge.cli.setup.team import Team
 from forge.cli.setup.user_tools import user_attachments, user_tools
 from forge.cli.signals import watch_turn
@@ -30,16 +30,16 @@ _NO_TASK = "[the task]"
 
 
 async def first_requests(
-    flags: AgentFlags, config: Config, output: Output, team: Team, task: Task
+    flags: AgentFlags, config: Config, output: Output, team: Team, task: PromptInput
 ) -> tuple[list[Request], list[str]]:
     """Each step's first request, and the names of the tools."""
     flags = evolve(flags, max_iterations=None, budgets=BudgetFlags())
     team = [rehearsal(team[0]), *team[1:]]
-    async with assemble(flags, config, output.person, team, offline=True) as assembly:
+    async with assemble(flags, config, output.prompter, team, offline=True) as assembly:
         async with await assembly.agent(references=task.typed) as agent:
             result = await watch_turn(agent, task.text or _NO_TASK, output.show_faults)
         model = assembly.model.provider
-    assert isinstance(model, StandIn)
+    assert isinstance(model, PreviewProvider)
     if result.reason is Reason.CANCELLED:
         raise KeyboardInterrupt
     if result.reason is Reason.ERROR:
@@ -58,7 +58,7 @@ def show_requests(file: AgentFile, requests: list[Request]) -> None:
 
 
 async def dry_run(
-    flags: AgentFlags, config: Config, output: Output, team: Team, task: Task
+    flags: AgentFlags, config: Config, output: Output, team: Team, task: PromptInput
 ) -> None:
     file, model = team[0], flags.model.choose(config, team[0].model).name
     servers = known_servers(flags.tools.mcp_config or (), stored=flags.tools.mcp)

@@ -18,7 +18,7 @@ _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 
 @frozen
-class Question:
+class Choice:
     """`detail` is a diff or a command. The user may always type something besides the choices."""
 
     text: str
@@ -45,13 +45,13 @@ class Question:
         return Text("\n").join(Text(line, styles.get(line[:1], "")) for line in lines)
 
 
-class Person(Protocol):
+class Prompter(Protocol):
     """Whoever watches a run."""
 
     @property
     def can_answer(self) -> bool: ...
 
-    async def ask(self, question: Question) -> str:
+    async def ask(self, question: Choice) -> str:
         """The answer, which is empty if the user gave none."""
 
     def tell(self, text: str) -> None: ...
@@ -59,13 +59,13 @@ class Person(Protocol):
 
 @frozen
 class AtTerminal:
-    """A `Person` who answers line by line. `hold` clears the progress display meanwhile."""
+    """A `Prompter` who answers line by line. `hold` clears the progress display meanwhile."""
 
     console: Console
     hold: Callable[[], AbstractContextManager[None]]
     can_answer: bool
 
-    async def ask(self, question: Question) -> str:
+    async def ask(self, question: Choice) -> str:
         await asyncio.sleep(0.01)  # Lets the events that led here be shown first.
         with self.hold():
             if question.detail:

@@ -9,7 +9,7 @@ from typer import Option
 
 from forge._support.user_files import choices, dump_yaml
 from forge.agentfiles.file.toolset import STANDARD
-from forge.cli.display.questions import Person, Question
+from forge.cli.display.questions import Choice, Prompter
 from forge.cli.display.wording import call_summary
 from forge.cli.setup.config import Config
 from forge.environment import Approval, Rule
@@ -56,13 +56,13 @@ class Permissions:
         self,
         flags: PermissionFlags,
         config: Config,
-        person: Person,
+        prompter: Prompter,
         of_user: Collection[str] = (),
         of_files: Collection[str] = (),
     ) -> None:
         self._custom = custom = [*of_user, *of_files]
         self._flags = flags
-        self._person = person
+        self._prompter = prompter
         self._granted: set[tuple[str, str | None]] = set()
         allowed = [*config.allow, *(flags.allow or ()), *(["*"] if flags.yes else ())]
         denied = [*map(read_rule, (*config.deny, *(flags.deny or ())))]
@@ -89,20 +89,20 @@ class Permissions:
     async def _ask(self, call: ToolCall, effect: Effect) -> bool | str:
         if (grant := (call.name, effect.command)) in self._granted:
             return True
-        if not self._person.can_answer:
+        if not self._prompter.can_answer:
             summary = call_summary(call.name, call.arguments)
-            self._person.tell(_ADVICE.format(call=summary, name=call.name))
+            self._prompter.tell(_ADVICE.format(call=summary, name=call.name))
             raise ToolError(_NOBODY.format(name=call.name))
         always = (
             f"Always allow {'this command' if effect.command else call.name}, until Forge exits"
         )
-        question = Question(
+        question = Choice(
             f"Allow {' '.join([call.name, *effect.paths])}? Or type what to do instead.",
             ("Yes", "No", always),
             effect.preview or effect.command or dump_yaml(call.arguments),
             by_initial=True,
         )
-        answer = await self._person.ask(question)
+        answer = await self._prompter.ask(question)
         if answer == always:
             self._granted.add(grant)
         if answer in ("Yes", always):

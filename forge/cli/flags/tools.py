@@ -10,7 +10,7 @@ from typer import Option
 from forge.agentfiles import AgentFile
 from forge.agentfiles.file.toolset import Toolset, spawn_name
 from forge.agentfiles.file.values import Text
-from forge.cli.display.questions import Person, Question
+from forge.cli.display.questions import Choice, Prompter
 from forge.cli.setup.mcp_servers import known_servers
 from forge.cli.setup.team import Team
 from forge.errors import ConfigError
@@ -58,10 +58,10 @@ class ToolFlags:
         return file
 
 
-def asker(person: Person) -> Callable[[asking.Question], Awaitable[str]] | None:
+def asker(prompter: Prompter) -> Callable[[asking.Question], Awaitable[str]] | None:
     async def ask(question: asking.Question) -> str:
         yes_no = question.kind == "yes_no"
         offered = ("Yes", "No") if yes_no else question.choices
-        return await person.ask(Question(question.text, offered, by_initial=yes_no))
+        return await prompter.ask(Choice(question.text, offered, by_initial=yes_no))
 
-    return ask if person.can_answer else None
+    return ask if prompter.can_answer else None

@@ -6,7 +6,7 @@ import contextlib
 from forge.agent.agent import DefaultAgent
 from forge.agentfiles.run.seen import as_seen
 from forge.cli.display.output import Output, OutputFlags
-from forge.cli.display.questions import Question
+from forge.cli.display.questions import Choice
 from forge.cli.display.terminal import (
     complain,
     read_line,
@@ -37,7 +37,7 @@ async def talk(conversation: Conversation, output: Output) -> Exit:
         with contextlib.suppress(ImportError):
             import readline  # noqa: F401  # With it, input() has line editing and recall.
         tell("Type a message, or /help. Ctrl-C cancels a task, and Ctrl-D leaves.")
-    offered, code = Question(""), Exit.OK
+    offered, code = Choice(""), Exit.OK
     while (line := _next_line()) is not None and not is_exit(line):
         try:
             if is_command(line):
@@ -45,7 +45,7 @@ async def talk(conversation: Conversation, output: Output) -> Exit:
             elif line:
                 result = await watch_turn(conversation.agent, offered.read(line), output.show)
                 output.finish(result)
-                offered = Question("", result.suggestions)
+                offered = Choice("", result.suggestions)
                 if (ended := exit_code(result.reason)) in (Exit.ERROR, Exit.LIMIT):
                     code = ended
                 elif ended is Exit.CANCELLED and not someone_is_there():

@@ -12,13 +12,13 @@ from typer import Option
 from forge.agentfiles import AgentFile, FileAgent
 from forge.agentfiles.checking import check_syntax
 from forge.agentfiles.file.toolset import STANDARD, Toolset, servers_of, spawn_name
-from forge.cli.display.questions import Person
+from forge.cli.display.questions import Prompter
 from forge.cli.flags.budgets import BudgetFlags
 from forge.cli.flags.models import ModelFlags, close_provider, prefix_of
 from forge.cli.flags.permissions import PermissionFlags, Permissions
 from forge.cli.flags.tools import ToolFlags, asker
 from forge.cli.setup.config import Config
-from forge.cli.setup.connection import ReadyModel
+from forge.cli.setup.connection import ConnectedModel
 from forge.cli.setup.mcp_servers import known_servers
 from forge.cli.setup.team import Team
 from forge.cli.setup.user_tools import user_attachments, user_tools
@@ -51,12 +51,12 @@ class Assembly:
 
     flags: AgentFlags
     config: Config
-    person: Person
+    prompter: Prompter
     team: Team
     permissions: Permissions
     shared: dict[str, Any]
-    model: ReadyModel
-    _other_models: dict[str, ReadyModel] = field(factory=dict)
+    model: ConnectedModel
+    _other_models: dict[str, ConnectedModel] = field(factory=dict)
 
     async def agent(self, **options: Any) -> FileAgent:
         """A new agent, for the caller to close. `options` are `FileAgent`'s, and win."""
@@ -75,7 +75,7 @@ class Assembly:
             raise
         return agent
 
-    async def reach_other_models(self) -> None:
+    async def connect_other_models(self) -> None:
         """A subagent may name a model of its own, unless a flag or the variable sets all."""
         flags, own = self.flags.model, self.model.choice.name
         for file in self.team[1:]:
@@ -85,14 +85,14 @@ class Assembly:
                 # What the flags say of a server is not said of another provider's.
                 fitting = flags if prefix_of(name) == prefix_of(own) else ModelFlags()
                 choice = evolve(fitting, model=name).choose(self.config)
-                ready = next(same, None) or await ReadyModel.reach(choice, self.person)
+                ready = next(same, None) or await ConnectedModel.connect(choice, self.prompter)
                 self._other_models[file.name] = ready
 
     async def switch_model(self, name: str) -> None:
         """Later agents get this model. If it cannot be reached, the old one stays."""
         old = self.model
         flags = self.flags.model.switched(old.choice.name, name, self.config)
-        self.model = await ReadyModel.reach(flags.choose(self.config), self.person)
+        self.model = await ConnectedModel.connect(flags.choose(self.config), self.prompter)
         self.flags = evolve(self.flags, model=flags)
         await close_provider(old.provider)
 
@@ -100,7 +100,7 @@ class Assembly:
         for model in (self.model, *self._other_models.values()):
             await close_provider(model.provider)
 
-    def _build(self, file: AgentFile, model: ReadyModel | None, **options: Any) -> FileAgent:
+    def _build(self, file: AgentFile, model: ConnectedModel | None, **options: Any) -> FileAgent:
         model = model or self.model
         settings: dict[str, Any] = {
             **model.choice.options(),
@@ -113,7 +113,7 @@ class Assembly:
 
 @asynccontextmanager
 async def assemble(
-    flags: AgentFlags, config: Config, person: Person, team: Team, *, offline: bool = False
+    flags: AgentFlags, config: Config, prompter: Prompter, team: Team, *, offline: bool = False
 ) -> AsyncIterator[Assembly]:
     """Open the workspace, the MCP servers and, unless `offline`, the model, which is slowest."""
     custom, choice = user_tools(), flags.model.choose(config, team[0].model)
@@ -122,7 +122,7 @@ async def assemble(
         check_syntax(file)
         Toolset(file, [*custom, *map(spawn_name, team[1:])]).chosen()
     of_files = [tool.name for file in team for tool in file.custom_tools]
-    permissions = Permissions(flags.permissions, config, person, [*custom], of_files)
+    permissions = Permissions(flags.permissions, config, prompter, [*custom], of_files)
     known = known_servers(flags.tools.mcp_config or (), stored=flags.tools.mcp)
     wanted = dict.fromkeys(server for file in team for server, _ in servers_of(file, known))
     workspace = open_workspace(
@@ -134,7 +134,7 @@ async def assemble(
         "workspace": workspace,
         "approval": permissions.approval,
         "budget": flags.budgets.budget(),
-        "ask": asker(person),
+        "ask": asker(prompter),
         "optional_tools": [tool.in_workspace(workspace) for tool in custom.values()],
         "named_attachments": user_attachments(),
         "mcp_servers": [],
@@ -148,15 +148,15 @@ async def assemble(
                 if any(n.source and n.text == server.name for f in team for n in f.mcp_servers):
                     raise  # Unless a file asks for this very one.
                 team = [_without(server.name, file) for file in team]
-                person.tell(f"Going on without MCP server {server.name!r}. {error}")
+                prompter.tell(f"Going on without MCP server {server.name!r}. {error}")
         if offline:
-            model = ReadyModel.imagine(choice, [step.name for step in team[0].body.steps])
+            model = ConnectedModel.offline(choice, [step.name for step in team[0].body.steps])
         else:
-            model = await ReadyModel.reach(choice, person)
-        assembly = Assembly(flags, config, person, team, permissions, shared, model)
+            model = await ConnectedModel.connect(choice, prompter)
+        assembly = Assembly(flags, config, prompter, team, permissions, shared, model)
         stack.push_async_callback(assembly.close_models)
         if not offline:
-            await assembly.reach_other_models()
+            await assembly.connect_other_models()
         yield assembly
 
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from attrs import frozen
 
-from forge.agentfiles.preview import StandIn
-from forge.cli.display.questions import Person
+from forge.agentfiles.preview import PreviewProvider
+from forge.cli.display.questions import Prompter
 from forge.cli.display.wording import notice
 from forge.cli.flags.models import ModelChoice, close_provider, prefix_of
 from forge.messages import ConstraintKind, ModelInfo
@@ -26,24 +26,24 @@ _OLLAMAS_WINDOW = 16_384  # What its provider asks for, unless the model has les
 
 
 @frozen
-class ReadyModel:
+class ConnectedModel:
     choice: ModelChoice
     provider: Provider
     info: ModelInfo
 
     @classmethod
-    async def reach(cls, choice: ModelChoice, person: Person) -> ReadyModel:
+    async def connect(cls, choice: ModelChoice, prompter: Prompter) -> ConnectedModel:
         """Connect to the model, or load it, and have it say what it is."""
         provider = choice.provider()
         try:
-            info = await Model(provider).describe(lambda event: person.tell(notice(event) or ""))
+            info = await Model(provider).describe(lambda event: prompter.tell(notice(event) or ""))
         except BaseException:
             await close_provider(provider)
             raise
         return cls(choice, provider, info)
 
     @classmethod
-    def imagine(cls, choice: ModelChoice, steps: Sequence[str]) -> ReadyModel:
+    def offline(cls, choice: ModelChoice, steps: Sequence[str]) -> ConnectedModel:
         """Go by what the model's name and settings suggest."""
         from forge.providers.local import provider as local
 
@@ -58,4 +58,4 @@ class ReadyModel:
             constraint=_CONSTRAINTS.get(prefix),
             native_tools=profile.native_tools,
         )
-        return cls(choice, StandIn(info, steps), info)
+        return cls(choice, PreviewProvider(info, steps), info)

@@ -13,7 +13,7 @@ from forge.errors import ConfigError
 
 
 @frozen
-class Task:
+class PromptInput:
     """`@path` counts only in `typed`. Piped text, such as a diff or a page, is someone else's."""
 
     typed: str
@@ -25,12 +25,12 @@ class Task:
         return "\n\n".join(parts) or None
 
 
-def read_task(words: Sequence[str]) -> Task:
+def read_task(words: Sequence[str]) -> PromptInput:
     for word in words:
         if word.startswith("+") and is_known(word[1:]):
             raise ConfigError(f"{word} names an agent. Put it before the task, or quote the task.")
     # An argument that is not UTF-8 arrives with surrogates, which could be neither sent nor stored.
-    return Task(" ".join(words).encode("utf-8", "replace").decode("utf-8"), _piped())
+    return PromptInput(" ".join(words).encode("utf-8", "replace").decode("utf-8"), _piped())
 
 
 def _piped() -> str:

@@ -12,8 +12,8 @@ from forge.protocol.grammar.literals import Literals
 from forge.protocol.grammar.patterns import (
     SPACE,
     Pattern,
+    Production,
     Repeat,
-    Rule,
     choice,
     many,
     none_of,
@@ -27,7 +27,7 @@ _NAME = re.compile(r"[A-Za-z_][\w.-]{0,99}")
 _NOT_CLOSING = choice(
     none_of("]"), series("]", none_of("]")), series("]]", many("]"), none_of("]>"))
 )
-_CDATA = Rule("cdata", series("<![CDATA[", many(_NOT_CLOSING), Repeat("]", 2), ">"))
+_CDATA = Production("cdata", series("<![CDATA[", many(_NOT_CLOSING), Repeat("]", 2), ">"))
 
 
 def arguments_element(schema: Schema, literals: Literals) -> Pattern:
@@ -55,7 +55,7 @@ def _element(name: str, schema: Schema, literals: Literals) -> Pattern:
         inside = _text(name)  # This holds every other form too.
     else:
         inside = choice(*(_content(name, option, literals) for option in options(schema)))
-    return Rule("element", series(f"<{name}>", inside, f"</{name}>"))
+    return Production("element", series(f"<{name}>", inside, f"</{name}>"))
 
 
 def _content(name: str, schema: Schema, literals: Literals) -> Pattern:
@@ -94,7 +94,7 @@ def _constant(value: Any, literals: Literals) -> Pattern:
 
 def _text(name: str) -> Pattern:
     """Raw text and CDATA sections, in which alone the element's closing tag may appear."""
-    return Rule("text", text_without(f"</{name}>", "<![CDATA[", admitting=_CDATA))
+    return Production("text", text_without(f"</{name}>", "<![CDATA[", admitting=_CDATA))
 
 
 def _padded(pattern: Pattern) -> Pattern:

@@ -9,8 +9,8 @@ from forge.protocol.grammar.patterns import (
     SPACE,
     Chars,
     Pattern,
+    Production,
     Repeat,
-    Rule,
     choice,
     many,
     none_of,
@@ -22,14 +22,18 @@ from forge.protocol.schema.loosening import Schema
 _DEEPEST = 16  # Levels of nesting in a value that has no schema.
 _CONTROLS = "".join(map(chr, range(0x20)))
 _DIGIT = Chars(string.digits)
-_DIGITS = Rule("digits", Repeat(_DIGIT, 0, 63))
-_INTEGER = Rule("integer", series(optional("-"), choice("0", series(Chars("123456789"), _DIGITS))))
+_DIGITS = Production("digits", Repeat(_DIGIT, 0, 63))
+_INTEGER = Production(
+    "integer", series(optional("-"), choice("0", series(Chars("123456789"), _DIGITS)))
+)
 _EXPONENT = series(Chars("eE"), optional(Chars("+-")), Repeat(_DIGIT, 1, 3))
-_NUMBER = Rule("number", series(_INTEGER, optional(".", _DIGIT, _DIGITS), optional(_EXPONENT)))
+_NUMBER = Production(
+    "number", series(_INTEGER, optional(".", _DIGIT, _DIGITS), optional(_EXPONENT))
+)
 _UNICODE = series("u", Repeat(Chars(string.hexdigits), 4, 4))
 
-COMMA = Rule("comma", series(",", SPACE))
-COLON = Rule("colon", series(":", optional(" ")))
+COMMA = Production("comma", series(",", SPACE))
+COLON = Production("colon", series(":", optional(" ")))
 
 
 class Literals:
@@ -37,7 +41,7 @@ class Literals:
 
     def __init__(self, *, python: bool) -> None:
         self._python = python
-        self._string = Rule("string", choice(*map(_quoted, "\"'" if python else '"')))
+        self._string = Production("string", choice(*map(_quoted, "\"'" if python else '"')))
         self._simple = {
             "string": self._string,
             "integer": _INTEGER,
@@ -46,35 +50,35 @@ class Literals:
             "null": self._one_of([None]),
         }
         scalars = [pattern for name, pattern in self._simple.items() if name != "integer"]
-        anything = Rule("any", choice(*scalars))
+        anything = Production("any", choice(*scalars))
         for _ in range(_DEEPEST):
-            array = Rule("array", _enclose("[", _listed(anything), "]"))
-            mapping = Rule("object", _enclose("{", _listed(self._entry(anything)), "}"))
-            anything = Rule("any", choice(*scalars, array, mapping))
+            array = Production("array", _enclose("[", _listed(anything), "]"))
+            mapping = Production("object", _enclose("{", _listed(self._entry(anything)), "}"))
+            anything = Production("any", choice(*scalars, array, mapping))
         self._simple |= {"array": array, "object": mapping}
 
     def value(self, schema: Schema) -> Pattern:
         if "enum" in schema:
             return self._one_of(schema["enum"])
         if "anyOf" in schema:
-            return Rule("either", choice(*map(self.value, schema["anyOf"])))
+            return Production("either", choice(*map(self.value, schema["anyOf"])))
         if "items" in schema:
-            return Rule("array", _enclose("[", _listed(self.value(schema["items"])), "]"))
+            return Production("array", _enclose("[", _listed(self.value(schema["items"])), "]"))
         if "properties" in schema:
-            return Rule("object", self._object(schema))
+            return Production("object", self._object(schema))
         return self._simple[schema["type"]]
 
     def _object(self, schema: Schema) -> Pattern:
         members = [
             (
-                Rule("member", series(self._one_of([name]), COLON, self.value(value))),
+                Production("member", series(self._one_of([name]), COLON, self.value(value))),
                 name in schema["required"],
             )
             for name, value in schema["properties"].items()
         ]
         if others := schema["additionalProperties"]:
             entry = self._entry(self.value(others))
-            members.append((Rule("others", series(entry, many(COMMA, entry))), False))
+            members.append((Production("others", series(entry, many(COMMA, entry))), False))
         return _enclose("{", _joined(members), "}")
 
     def _entry(self, value: Pattern) -> Pattern:

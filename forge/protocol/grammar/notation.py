@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from itertools import groupby
 
-from forge.protocol.grammar.patterns import Chars, Choice, Pattern, Repeat, Rule, Series
+from forge.protocol.grammar.patterns import Alternatives, Chars, Pattern, Production, Repeat, Series
 
 _ESCAPES = {"\n": r"\n", "\t": r"\t", "\r": r"\r", "\\": r"\\", '"': r"\""}
 _DIGITS_AFTER_ESCAPE = re.compile(r"(?<=\\x..)[0-9a-fA-F]+")
@@ -29,7 +29,7 @@ def to_lark(pattern: Pattern) -> str:
 class _Writer:
     def __init__(self, name: Callable[[str], str], chars: Callable[[str], str]) -> None:
         self.names: dict[str, str] = {}  # By body, so that rules which came out alike are shared.
-        self._written: dict[Rule, str] = {}
+        self._written: dict[Production, str] = {}
         self._name = name
         self._chars = chars
 
@@ -40,13 +40,13 @@ class _Writer:
             case Chars(members, negated):
                 return self._chars(f"[{'^' * negated}{_ranges(members)}]")
             case Series(parts):
-                return " ".join([self._enclosed(part, Choice) for part in parts])
-            case Choice(parts):
+                return " ".join([self._enclosed(part, Alternatives) for part in parts])
+            case Alternatives(parts):
                 return " | ".join([self.write(part) for part in parts])
             case Repeat(part, least, most):
                 times = _REPEATS.get((least, most), f"{{{least},{most or ''}}}")
-                return self._enclosed(part, Choice, Series, Repeat) + times
-            case Rule(name, body):
+                return self._enclosed(part, Alternatives, Series, Repeat) + times
+            case Production(name, body):
                 if pattern not in self._written:
                     text = self.write(body)
                     unique = self._name(f"{name}-{len(self.names)}")

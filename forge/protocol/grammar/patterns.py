@@ -22,7 +22,7 @@ class Series:
 
 
 @frozen
-class Choice:
+class Alternatives:
     parts: tuple[Pattern, ...]
 
 
@@ -34,14 +34,14 @@ class Repeat:
 
 
 @frozen(eq=False)
-class Rule:
+class Production:
     """A pattern that is written once, however often it is used. `name` need not be unique."""
 
     name: str
     body: Pattern
 
 
-Pattern: TypeAlias = str | Chars | Series | Choice | Repeat | Rule
+Pattern: TypeAlias = str | Chars | Series | Alternatives | Repeat | Production
 
 
 def series(*parts: Pattern) -> Pattern:
@@ -51,7 +51,7 @@ def series(*parts: Pattern) -> Pattern:
 
 def choice(*parts: Pattern) -> Pattern:
     kept = tuple(dict.fromkeys(part for part in parts if part != ""))
-    either = Choice(kept) if len(kept) > 1 else kept[0] if kept else ""
+    either = Alternatives(kept) if len(kept) > 1 else kept[0] if kept else ""
     return optional(either) if "" in parts else either
 
 
@@ -70,7 +70,7 @@ def none_of(characters: str) -> Chars:
 
 
 # Bounded, since a model that is refused the token it wants may write blanks for ever.
-SPACE = Rule(
+SPACE = Production(
     "space", optional(choice(" ", series(Repeat("\n", 1, 2), Repeat(Chars(" \t"), 0, 24))))
 )
 UNTAGGED = many(none_of("<"))

@@ -10,8 +10,8 @@ from forge.protocol.grammar.patterns import (
     SPACE,
     Chars,
     Pattern,
+    Production,
     Repeat,
-    Rule,
     choice,
     many,
     none_of,
@@ -24,15 +24,15 @@ from forge.protocol.style import Style
 
 LONGEST_THOUGHT = 300
 
-_THINKING = Rule("thinking", series("<think>", text_without("</think>"), "</think>"))
+_THINKING = Production("thinking", series("<think>", text_without("</think>"), "</think>"))
 # A thought can compare numbers, but cannot open a tag, a fence or a JSON value.
-_IN_THOUGHT = Rule("letter", choice(none_of("<\r\n"), series("<", Chars(" =0123456789"))))
+_IN_THOUGHT = Production("letter", choice(none_of("<\r\n"), series("<", Chars(" =0123456789"))))
 _THOUGHT = series(none_of("<{[` \t\r\n"), Repeat(_IN_THOUGHT, 0, LONGEST_THOUGHT - 1))
-_NO_CALL = Rule("prose", text_without("<tool>"))
+_NO_CALL = Production("prose", text_without("<tool>"))
 _PROSE = series(_NO_CALL, many("`<tool>`", _NO_CALL))
 
 
-def reply_pattern(tools: Mapping[str, Schema], style: Style, allow_text: bool) -> Rule:
+def reply_pattern(tools: Mapping[str, Schema], style: Style, allow_text: bool) -> Production:
     """`tools` holds the loosened schema of each tool's arguments, by the tool's name."""
     ordinary = _any_call({n: s for n, s in tools.items() if n not in LOOP_BREAKING}, style)
     last = _any_call({n: s for n, s in tools.items() if n in LOOP_BREAKING}, style)
@@ -43,7 +43,7 @@ def reply_pattern(tools: Mapping[str, Schema], style: Style, allow_text: bool) -
         rest = series(_PROSE, optional(calls))
     else:
         rest = series(series(_THOUGHT, SPACE) if style.thought else "", calls)
-    return Rule("reply", series(SPACE, optional(_THINKING, SPACE), rest))
+    return Production("reply", series(SPACE, optional(_THINKING, SPACE), rest))
 
 
 def _any_call(tools: Mapping[str, Schema], style: Style) -> Pattern:
@@ -52,9 +52,11 @@ def _any_call(tools: Mapping[str, Schema], style: Style) -> Pattern:
     # What all tools begin with is written once, so that llama.cpp follows one path through it.
     literals = Literals(python=style.form == "xml")
     write = _xml_rest if style.form == "xml" else _json_rest
-    rest = choice(*(Rule("tool", write(name, schema, literals)) for name, schema in tools.items()))
+    rest = choice(
+        *(Production("tool", write(name, schema, literals)) for name, schema in tools.items())
+    )
     start = "<tool_name>" if style.form == "xml" else series("{", SPACE, '"tool_name"', COLON)
-    return Rule("call", series("<tool>", SPACE, start, rest, SPACE, "</tool>", SPACE))
+    return Production("call", series("<tool>", SPACE, start, rest, SPACE, "</tool>", SPACE))
 
 
 def _xml_rest(name: str, schema: Schema, literals: Literals) -> Pattern:

@@ -9,7 +9,7 @@ from forge.messages import ToolCall
 from forge.protocol.catalog import Catalog
 from forge.protocol.defusing import restore
 from forge.protocol.limits import ReplyLimits
-from forge.protocol.reading.cursor import Draft, Markup, TooDeep
+from forge.protocol.reading.cursor import Markup, TooDeep, WrittenCall
 from forge.protocol.regexes import regex
 from forge.protocol.schema.coercion import Coercion, Schema, encodable
 
@@ -23,7 +23,7 @@ _DECODED = (
 )
 
 
-def attempt(draft: Draft, catalog: Catalog, limits: ReplyLimits) -> ToolCall:
+def attempt(draft: WrittenCall, catalog: Catalog, limits: ReplyLimits) -> ToolCall:
     if draft.fault:
         return ToolCall("", error=encodable(draft.fault))
     spec = catalog.find(draft.name, draft.server_name)
@@ -41,7 +41,7 @@ def attempt(draft: Draft, catalog: Catalog, limits: ReplyLimits) -> ToolCall:
 
 
 def _arguments(
-    draft: Draft, schema: Schema, limits: ReplyLimits
+    draft: WrittenCall, schema: Schema, limits: ReplyLimits
 ) -> tuple[dict[str, Any], str | None]:
     """Entities are decoded only if everything shows that the model was escaping its values."""
     raw = Coercion(limits.max_depth, restore).arguments(draft.arguments, schema)

@@ -7,7 +7,7 @@ import re
 from attrs import evolve
 
 from forge.protocol.chat_tokens import REASONING_END
-from forge.protocol.reading.cursor import NAME, Cursor, CutOff, Draft, TooDeep, Unreadable
+from forge.protocol.reading.cursor import NAME, Cursor, CutOff, TooDeep, Unreadable, WrittenCall
 from forge.protocol.reading.dialects import (
     DIALECTS,
     JSON,
@@ -52,7 +52,7 @@ class Reading:
     """
 
     def __init__(self, cursor: Cursor) -> None:
-        self.drafts: list[Draft] = []
+        self.drafts: list[WrittenCall] = []
         self.open_ended = self.too_deep = self.is_data = False
         self._cursor = cursor
         self._fault: Unreadable | None = None
@@ -203,7 +203,7 @@ class Reading:
         """Step past the closing tokens, and give them."""
         cursor = self._cursor
         if self._fault:
-            self.drafts.append(Draft(fault=str(self._fault)))
+            self.drafts.append(WrittenCall(fault=str(self._fault)))
             self._skip_faulty()
         if not self.drafts:
             return ""

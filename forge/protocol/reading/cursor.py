@@ -46,7 +46,7 @@ class Markup(str):
 
 
 @frozen
-class Draft:
+class WrittenCall:
     """A call as written, before the schema has decided its types.
 
     `xml` is its source, if it has tags. `thought` is text that came inside it. One with neither

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 
 from attrs import field, frozen
 
-from forge.protocol.reading.cursor import NAME, Cursor, Draft, Wrappers
+from forge.protocol.reading.cursor import NAME, Cursor, Wrappers, WrittenCall
 from forge.protocol.reading.elements import PREFIX
 from forge.protocol.reading.objects import KEYS, read_objects
 from forge.protocol.reading.pythonic import read_pythonic
@@ -25,7 +25,7 @@ class Dialect:
 
     name: str
     head: re.Pattern[str] = field(converter=regex)
-    read: Callable[[Cursor, re.Match[str]], Iterator[Draft]] = read_tagged
+    read: Callable[[Cursor, re.Match[str]], Iterator[WrittenCall]] = read_tagged
     opens: str = field(default="", kw_only=True)
     closes: str = field(default="", kw_only=True)
     alone: str = field(default="", kw_only=True)

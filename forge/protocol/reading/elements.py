@@ -76,14 +76,14 @@ class _Next(Enum):
 
 
 @frozen
-class Surroundings:
+class OpenCall:
     """`awaited` holds the declared parameters that have not been read yet."""
 
     tool: str = ""
     awaited: Container[str] = ()
 
 
-def read_value(cursor: Cursor, opener: Opener, around: Surroundings) -> str:
+def read_value(cursor: Cursor, opener: Opener, around: OpenCall) -> str:
     """The value after `opener`: a plain string if it is CDATA, otherwise `Markup`."""
     if opener.empty:
         cursor.at = opener.end
@@ -99,7 +99,7 @@ def children(text: str) -> list[tuple[str, str]] | None:
         if not (opener := opener_at(text, cursor.at)):
             return None
         try:
-            found.append((opener.name, read_value(cursor, opener, Surroundings())))
+            found.append((opener.name, read_value(cursor, opener, OpenCall())))
         except Unreadable:
             return None
     return found or None
@@ -116,7 +116,7 @@ def _content(raw: str, drop_both: bool) -> str:
     return Markup(trimmed if drop_both or "\n" not in trimmed else raw)
 
 
-def _find_end(cursor: Cursor, opener: Opener, around: Surroundings) -> tuple[int, int]:
+def _find_end(cursor: Cursor, opener: Opener, around: OpenCall) -> tuple[int, int]:
     """Where the value ends, and where its closing tag does.
 
     `depth` counts open tags like the value's own, and `quoted` the calls that it is quoting. A
@@ -182,7 +182,7 @@ def _after_cdata(cursor: Cursor, at: int) -> int:
     return at
 
 
-def _next(cursor: Cursor, at: int, opener: Opener, around: Surroundings) -> _Next:
+def _next(cursor: Cursor, at: int, opener: Opener, around: OpenCall) -> _Next:
     text = cursor.text
     at = _skip(GAP, text, at)
     if list_end := _LIST_END.match(text, at):
@@ -207,7 +207,7 @@ def _next(cursor: Cursor, at: int, opener: Opener, around: Surroundings) -> _Nex
     return _Next.OTHER_TAG if following else _Next.TEXT
 
 
-def _call_end(cursor: Cursor, at: int, around: Surroundings) -> int | None:
+def _call_end(cursor: Cursor, at: int, around: OpenCall) -> int | None:
     """The end of the call's closing tags, if they are here and are not a quotation."""
     text, own, end = cursor.text, f"</{around.tool}>", None
     for _ in range(4):

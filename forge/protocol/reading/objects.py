@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from forge.protocol.reading.cursor import SPACE, Cursor, Draft, Unreadable, Word
+from forge.protocol.reading.cursor import SPACE, Cursor, Unreadable, Word, WrittenCall
 from forge.protocol.reading.literals import has_more, parse_literal, read_literal, read_members
 from forge.protocol.reading.tagged import tool_name
 from forge.protocol.regexes import regex
@@ -32,7 +32,7 @@ class NotACall(Unreadable):
         super().__init__('it needs a "tool_name" and "arguments"')
 
 
-def read_objects(cursor: Cursor, head: re.Match[str]) -> Iterator[Draft]:
+def read_objects(cursor: Cursor, head: re.Match[str]) -> Iterator[WrittenCall]:
     if cursor.take(_ARRAY_START):
         first = True
         while has_more(cursor, "]", first):
@@ -49,7 +49,7 @@ def read_objects(cursor: Cursor, head: re.Match[str]) -> Iterator[Draft]:
         cursor.repair("surplus closing bracket")
 
 
-def _read_object(cursor: Cursor) -> Iterator[Draft]:
+def _read_object(cursor: Cursor) -> Iterator[WrittenCall]:
     cursor.take(SPACE)
     if not cursor.take(_OBJECT_START):
         raise cursor.unexpected("a JSON object")
@@ -59,7 +59,7 @@ def _read_object(cursor: Cursor) -> Iterator[Draft]:
         yield _draft(cursor, call)
 
 
-def _draft(cursor: Cursor, members: Any) -> Draft:
+def _draft(cursor: Cursor, members: Any) -> WrittenCall:
     if not isinstance(members, dict):
         raise NotACall
     name_key = next((key for key in _NAME_KEYS if _text(members, key)), None)
@@ -86,7 +86,7 @@ def _draft(cursor: Cursor, members: Any) -> Draft:
         if isinstance(arguments, dict):  # A brace closed too early leaves arguments outside.
             strays = {k: v for k, v in rest.items() if k in declared and k not in KEYS}
             arguments = {**strays, **arguments} if strays else arguments
-    return Draft(name, arguments, server_name or None, thought=_text(members, "thought"))
+    return WrittenCall(name, arguments, server_name or None, thought=_text(members, "thought"))
 
 
 def _is_data(rest: Mapping[str, Any], key: str | None, declared: Mapping[str, Any]) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from attrs import define, field
 
-from forge.protocol.reading.cursor import Draft
+from forge.protocol.reading.cursor import WrittenCall
 from forge.protocol.reading.repetition import surplus_calls
 
 _MADE_UP = (
@@ -28,10 +28,10 @@ class _Piece:
 
 
 @define
-class Transcript:
+class ParsedReply:
     """`over` is set once nothing further counts. `fence` is the mark of an open code fence."""
 
-    drafts: list[Draft] = field(factory=list)
+    drafts: list[WrittenCall] = field(factory=list)
     over: bool = False
     fence: str = ""
     fence_has_calls: bool = False
@@ -107,7 +107,7 @@ class Transcript:
         self.fence, self._fence_opening, self.fence_has_calls = "", None, False
         self.starts_line = self.is_blank = self.awaits_python = True
 
-    def add_calls(self, drafts: Sequence[Draft], source: str, repairs: Sequence[str]) -> None:
+    def add_calls(self, drafts: Sequence[WrittenCall], source: str, repairs: Sequence[str]) -> None:
         before = len(self.drafts)
         for draft in drafts:
             self.drafts.append(draft)
@@ -127,7 +127,7 @@ class Transcript:
         self._provisional += filter(None, (self._fence_opening, piece))
         self._fence_opening, self.fence_has_calls = None, True
 
-    def foresee(self, drafts: Sequence[Draft]) -> None:
+    def foresee(self, drafts: Sequence[WrittenCall]) -> None:
         """Notice a loop among calls whose wrapper is still open."""
         whole = [draft for draft in drafts[-_RECENT_CALLS:] if not draft.fault]
         if whole and surplus_calls([*self.drafts[-_RECENT_CALLS:], *whole]):
@@ -156,4 +156,4 @@ class Transcript:
         self.over = True
         self._pieces.append(_Piece("", hidden=True, repairs=["made-up result dropped"]))
         if not self.drafts:
-            self.drafts.append(Draft(fault=_MADE_UP))
+            self.drafts.append(WrittenCall(fault=_MADE_UP))

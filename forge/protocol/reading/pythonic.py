@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from forge.protocol.reading.cursor import NAME, Cursor, CutOff, Draft, Unreadable
+from forge.protocol.reading.cursor import NAME, Cursor, CutOff, Unreadable, WrittenCall
 from forge.protocol.reading.literals import GAP, has_more, read_literal
 from forge.protocol.regexes import regex
 
@@ -17,7 +17,7 @@ _KEYWORD = regex(rf"({NAME})\s*[=:]\s*")
 _STUMP = regex(r"[\w.-]*\s*\Z")
 
 
-def read_pythonic(cursor: Cursor, head: re.Match[str]) -> Iterator[Draft]:
+def read_pythonic(cursor: Cursor, head: re.Match[str]) -> Iterator[WrittenCall]:
     if not cursor.take(_LIST_START):
         yield _read_call(cursor)
         return
@@ -27,7 +27,7 @@ def read_pythonic(cursor: Cursor, head: re.Match[str]) -> Iterator[Draft]:
         first = False
 
 
-def _read_call(cursor: Cursor) -> Draft:
+def _read_call(cursor: Cursor) -> WrittenCall:
     cursor.take(GAP)
     if not (call := cursor.take(CALL)):
         raise CutOff if cursor.sees(_STUMP) else cursor.unexpected("a call")
@@ -43,4 +43,4 @@ def _read_call(cursor: Cursor) -> Draft:
         arguments[name] = read_literal(cursor, 1, ")", python=True)
     if call["print"]:
         cursor.take(_PRINT_END)
-    return Draft(call["name"], arguments)
+    return WrittenCall(call["name"], arguments)

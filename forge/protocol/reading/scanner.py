@@ -10,9 +10,9 @@ from forge.protocol import chat_tokens
 from forge.protocol.catalog import Catalog
 from forge.protocol.limits import ReplyLimits
 from forge.protocol.reading.calls import Reading
-from forge.protocol.reading.cursor import SPACE, Cursor, CutOff, Draft
+from forge.protocol.reading.cursor import SPACE, Cursor, CutOff, WrittenCall
 from forge.protocol.reading.dialects import DIALECTS, JSON, WRAPPERS
-from forge.protocol.reading.parsed_reply import Transcript
+from forge.protocol.reading.parsed_reply import ParsedReply
 from forge.protocol.regexes import regex
 
 _ALONE = {f"alone{index}": dialect for index, dialect in enumerate(DIALECTS) if dialect.alone}
@@ -54,10 +54,10 @@ class _Undecided(Exception):
 
 
 class Scanner:
-    """Fills a `Transcript`. A `live` one stops before whatever more text could change."""
+    """Fills a `ParsedReply`. A `live` one stops before whatever more text could change."""
 
     def __init__(self, catalog: Catalog, limits: ReplyLimits, *, bare: bool, live: bool) -> None:
-        self.transcript = Transcript()
+        self.transcript = ParsedReply()
         self.shown: list[Chunk] = []
         self.in_call = False
         self._cursor = Cursor("", 0, limits.max_depth, True, catalog, WRAPPERS)
@@ -262,7 +262,7 @@ class Scanner:
             stump = _OPENER_STUMP.search(cursor.text, max(cursor.at, end - _LOOKBACK))
             if stump and (len(stump[0]) > 1 or self.transcript.has_calls):
                 self._prose(stump.start())
-                self.transcript.add_calls([Draft(fault=str(CutOff()))], stump[0], [])
+                self.transcript.add_calls([WrittenCall(fault=str(CutOff()))], stump[0], [])
                 cursor.at = end
         self._prose(end)
 

@@ -6,15 +6,15 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from forge.protocol.reading.cursor import NAME, Cursor, CutOff, Draft, Unreadable
+from forge.protocol.reading.cursor import NAME, Cursor, CutOff, Unreadable, WrittenCall
 from forge.protocol.reading.elements import (
     ARGUMENT_LISTS,
     BOUNDARY,
     GAP,
     NEXT_CALL,
     STUMP,
+    OpenCall,
     Opener,
-    Surroundings,
     opener_at,
     read_value,
 )
@@ -36,9 +36,9 @@ _LIST_REOPENED = regex(r"<arguments>(?=\s*+</tool)")
 _PREFIXED = regex(rf"functions\.({NAME})")
 
 
-def read_tagged(cursor: Cursor, head: re.Match[str]) -> Iterator[Draft]:
+def read_tagged(cursor: Cursor, head: re.Match[str]) -> Iterator[WrittenCall]:
     """The name is in the `head`, or else in a <tool_name> element."""
-    call = _Call(cursor, head.groupdict().get("name") or "")
+    call = _TaggedCall(cursor, head.groupdict().get("name") or "")
     call.listed = call.complete = bool(head.groupdict().get("empty"))
     while cursor.take(GAP) and call.read_part():
         pass
@@ -50,7 +50,7 @@ def read_tagged(cursor: Cursor, head: re.Match[str]) -> Iterator[Draft]:
     # A head such as <invoke name="f"> is closed by a tag that also serves as a wrapper's.
     closer = cursor.sees(cursor.wrappers.closer) if "=" in head[0] else None
     xml = cursor.text[head.start() : closer.end() if closer else cursor.at] if call.values else ""
-    yield Draft(call.name, call.arguments(), call.server_name, xml=xml)
+    yield WrittenCall(call.name, call.arguments(), call.server_name, xml=xml)
 
 
 def tool_name(cursor: Cursor, written: str) -> str:
@@ -59,7 +59,7 @@ def tool_name(cursor: Cursor, written: str) -> str:
     return prefixed[1] if prefixed and not cursor.catalog.find(written) else written
 
 
-class _Call:
+class _TaggedCall:
     """`listed` once the argument list has opened, and `complete` once it has closed."""
 
     def __init__(self, cursor: Cursor, name: str) -> None:
@@ -105,7 +105,7 @@ class _Call:
         elif (opener := opener_at(cursor.text, cursor.at)) and self._is_parameter(opener):
             if self.complete or not self.listed or opener.notation != "element":
                 self.irregular = True
-            value = read_value(cursor, opener, Surroundings(self.name, awaited))
+            value = read_value(cursor, opener, OpenCall(self.name, awaited))
             self.values.setdefault(opener.name, []).append(value)
         else:
             return False

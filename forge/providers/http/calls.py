@@ -50,7 +50,9 @@ def _refuse(constant: str) -> NoReturn:
     raise ValueError(f"{constant} is not a JSON number")
 
 
-def keepsake(model: str, text: str, calls: Sequence[ToolCall], parts: list[Json]) -> Json | None:
+def provider_data_for(
+    model: str, text: str, calls: Sequence[ToolCall], parts: list[Json]
+) -> Json | None:
     """A reply in the vendor's own form, signatures included, as a message's `provider_data`."""
     # A mended id or name would no longer match its result.
     if any(c.error or c.id != safe_id(c.id) or c.name != safe_name(c.name) for c in calls):

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from forge.messages import Chunk, Message, Request, ToolCall, ToolSpec, Usage
 from forge.providers.http.calls import native_call, safe_id, safe_name
 from forge.providers.http.failures import withheld
-from forge.providers.http.message_encoder import History, system_prompt
+from forge.providers.http.message_encoder import MessageEncoder, system_prompt
 from forge.providers.http.wire import Json, count, encode, json_text, present
 
 
@@ -16,7 +16,7 @@ class ChatHistory:
 
     def __init__(self, *, ollama: bool = False) -> None:
         self._ollama = ollama
-        self._history = History(_write)
+        self._history = MessageEncoder(_write)
 
     def encode(self, request: Request) -> Sequence[bytes]:
         items, _ = self._history.encode(request.messages, self._ollama)

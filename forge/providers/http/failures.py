@@ -67,7 +67,7 @@ def withheld(reason: object) -> ProviderError:
     return ProviderError(message, retryable=False)
 
 
-class Complaint(Exception):
+class ServerError(Exception):
     """A server's own account of a failure. It may hold secrets, so it is never shown as it is."""
 
     def __init__(self, error: Any, status: int | None, headers: Mapping[str, str]) -> None:
@@ -81,7 +81,7 @@ class Complaint(Exception):
         self.status = status or (code if 400 <= code < 600 else implied)
 
     @classmethod
-    def of_reply(cls, body: bytes, status: int, headers: Mapping[str, str]) -> Complaint:
+    def of_reply(cls, body: bytes, status: int, headers: Mapping[str, str]) -> ServerError:
         try:
             error = json.loads(body)
         except (ValueError, RecursionError):
@@ -121,12 +121,12 @@ class Refusals:
         self._optional = optional
         self._refused: dict[str, Any] = {}
 
-    def learn(self, complaint: Complaint, sent: Json) -> bool:
+    def learn(self, server_error: ServerError, sent: Json) -> bool:
         """Whether the request is worth repeating with one field fewer."""
-        if complaint.status in (400, 422) and complaint.says(_UNSUPPORTED):
+        if server_error.status in (400, 422) and server_error.says(_UNSUPPORTED):
             for name, words in self._optional.items():
                 value = dig(sent, *name.split("."))
-                if value is not None and complaint.says(words):
+                if value is not None and server_error.says(words):
                     log("parameter_refused", parameter=name)
                     self._refused[name] = value
                     return True
@@ -157,14 +157,14 @@ class Advice:
     key_variable: str
     secrets: Sequence[str] = field(repr=False)
 
-    def explain(self, complaint: Complaint, *, constrained: bool = False) -> ProviderError:
-        kind, fix, retryable = self._diagnose(complaint, constrained)
-        said = self.quote(complaint.message).rstrip(".")
+    def explain(self, server_error: ServerError, *, constrained: bool = False) -> ProviderError:
+        kind, fix, retryable = self._diagnose(server_error, constrained)
+        said = self.quote(server_error.message).rstrip(".")
         return kind(
-            f"{self.server} answered {complaint.status}: {said}. {fix}",
-            status=complaint.status,
+            f"{self.server} answered {server_error.status}: {said}. {fix}",
+            status=server_error.status,
             retryable=retryable,
-            retry_after=complaint.retry_after,
+            retry_after=server_error.retry_after,
         )
 
     def quote(self, text: str) -> str:
@@ -177,12 +177,12 @@ class Advice:
         return line if len(line) <= _SHOWN else line[:_SHOWN] + "…"
 
     def _diagnose(
-        self, complaint: Complaint, constrained: bool
+        self, server_error: ServerError, constrained: bool
     ) -> tuple[type[ProviderError], str, bool | None]:
-        status, says = complaint.status, complaint.says
+        status, says = server_error.status, server_error.says
         if status < 400:
             return ProviderError, "Redirects are not followed: give the final base_url.", False
-        full = says(_FULL) and dig(complaint.error, "code") != 500
+        full = says(_FULL) and dig(server_error.error, "code") != 500
         if status == 413 or says(_OVERFLOW) or full:
             fix = "Shorten the prompt, or set context_window to what the server really has."
             return ContextOverflowError, fix, False
@@ -200,7 +200,7 @@ class Advice:
             return ProviderError, "Check base_url and the model's prefix.", None
         if says(_HOPELESS):
             return ProviderError, "Check the model and the server's log.", False
-        told = {"true": True, "false": False}.get(complaint.headers.get("x-should-retry", ""))
+        told = {"true": True, "false": False}.get(server_error.headers.get("x-should-retry", ""))
         if status in (408, 409, 429) or status >= 500:
             return ProviderError, "Try again later.", told
         return ProviderError, "Check the provider's settings and options.", told

@@ -48,7 +48,7 @@ class _Written(Generic[T]):
     ids: frozenset[str] = frozenset()
 
 
-class History(Generic[T]):
+class MessageEncoder(Generic[T]):
     """Encodes conversations, and of one that has only grown, just the new part.
 
     `write` gives the JSON items for a message and its results. It is handed a state, and hands on

@@ -14,14 +14,14 @@ from attrs import asdict, define, evolve, field, frozen
 from forge.errors import AuthenticationError, ConfigError, ModelNotFoundError
 from forge.messages import Chunk, Message, ModelInfo, Request
 from forge.providers.http.address import Address
-from forge.providers.http.failures import Advice, Complaint, Refusals
+from forge.providers.http.failures import Advice, Refusals, ServerError
 from forge.providers.http.message_encoder import ByMessage
-from forge.providers.http.stream import Incoming, StreamReader
+from forge.providers.http.stream import ReplyStream, StreamReader
 from forge.providers.http.wire import Json, Lines, ServerSentEvents, encode, merged, with_array
 from forge.providers.options import check_effort, check_settings
 
 if TYPE_CHECKING:
-    from forge.providers.http.transport import Client, Reply
+    from forge.providers.http.transport import Client, HttpResponse
     from forge.providers.profiles import Profile
 
 _DISCOVERY_SECONDS = 30.0
@@ -49,7 +49,7 @@ class Service:
 
 
 @frozen
-class Call:
+class HttpRequest:
     """A request in a server's terms. `history` is the encoded items of the field `history_name`."""
 
     path: str
@@ -128,20 +128,20 @@ class RemoteProvider(ABC):
             try:
                 async with self._http().request(call.path, body, self.timeout) as reply:
                     await _check_status(reply)
-                    incoming = Incoming(reply, self._framing(), call.reader, self._advice.server)
+                    incoming = ReplyStream(reply, self._framing(), call.reader, self._advice.server)
                     while chunk := await incoming.next_chunk():
                         started = True
                         yield chunk
                 yield incoming.last_chunk()
                 return
-            except Complaint as complaint:
+            except ServerError as server_error:
                 signed = [message for message in request.messages if message.provider_data]
-                if signed and not started and complaint.says(_STALE_SIGNATURE):
+                if signed and not started and server_error.says(_STALE_SIGNATURE):
                     for message in signed:  # For good, or each later request would fail once too.
                         self._unsigned.put(message, evolve(message, provider_data=None))
-                elif started or not self._refusals.learn(complaint, fields):
+                elif started or not self._refusals.learn(server_error, fields):
                     constrained = request.constraint is not None
-                    raise self._advice.explain(complaint, constrained=constrained) from None
+                    raise self._advice.explain(server_error, constrained=constrained) from None
 
     async def aclose(self) -> None:
         """Close the connections. A later request opens new ones."""
@@ -156,7 +156,7 @@ class RemoteProvider(ABC):
     async def _discover(self) -> ModelInfo: ...
 
     @abstractmethod
-    def _prepare(self, request: Request, info: ModelInfo) -> Call:
+    def _prepare(self, request: Request, info: ModelInfo) -> HttpRequest:
         """`request` already has the provider's own temperature, effort and token limit in it."""
 
     def _default_url(self) -> str:
@@ -187,12 +187,12 @@ class RemoteProvider(ABC):
             async with self._http().request(path, encode(body) if body else None, seconds) as reply:
                 await _check_status(reply)
                 answer = await reply.read_all()
-        except Complaint as complaint:
-            error = self._advice.explain(complaint)
+        except ServerError as server_error:
+            error = self._advice.explain(server_error)
             # A gateway may refuse a key, or know no model, on this route alone.
-            about_model = self.model and self.model in complaint.message
-            missing = isinstance(error, ModelNotFoundError) and path not in complaint.message
-            if complaint.status in (401, *_BUSY) or (missing and about_model):
+            about_model = self.model and self.model in server_error.message
+            missing = isinstance(error, ModelNotFoundError) and path not in server_error.message
+            if server_error.status in (401, *_BUSY) or (missing and about_model):
                 raise error from None
             return None
         try:
@@ -230,6 +230,6 @@ class RemoteProvider(ABC):
         )
 
 
-async def _check_status(reply: Reply) -> None:
+async def _check_status(reply: HttpResponse) -> None:
     if reply.status >= 300:
-        raise Complaint.of_reply(await reply.read_all(65536), reply.status, reply.headers)
+        raise ServerError.of_reply(await reply.read_all(65536), reply.status, reply.headers)

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Protocol
 
 from forge.errors import ProviderError
 from forge.messages import Chunk
-from forge.providers.http.failures import Complaint, error_in
+from forge.providers.http.failures import ServerError, error_in
 from forge.providers.http.wire import Json, Lines, ServerSentEvents
 
 if TYPE_CHECKING:
-    from forge.providers.http.transport import Reply
+    from forge.providers.http.transport import HttpResponse
 
 # What reading JSON of the wrong shape raises. Caught here, so that no reader has to check.
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
@@ -30,8 +30,10 @@ class StreamReader(Protocol):
         """The calls, usage and finish reason, or None if the reply is not whole."""
 
 
-class Incoming:
-    def __init__(self, reply: Reply, frames: Lines, reader: StreamReader, server: str) -> None:
+class ReplyStream:
+    def __init__(
+        self, reply: HttpResponse, frames: Lines, reader: StreamReader, server: str
+    ) -> None:
         self._reply = reply
         self._frames = frames
         self._reader = reader
@@ -78,7 +80,7 @@ class Incoming:
             return None
         event = json.loads(payload.decode("utf-8", "replace"))
         if error := error_in(event):
-            raise Complaint(error, None, {})
+            raise ServerError(error, None, {})
         return self._reader.feed(event)
 
     def _broken(self, what: str) -> ProviderError:

@@ -51,7 +51,9 @@ class Client:
         self._pools: dict[asyncio.AbstractEventLoop, tuple[_Pool, AsyncGenerator[None]]] = {}
 
     @contextlib.asynccontextmanager
-    async def request(self, path: str, body: bytes | None, timeout: float) -> AsyncIterator[Reply]:
+    async def request(
+        self, path: str, body: bytes | None, timeout: float
+    ) -> AsyncIterator[HttpResponse]:
         """POST the body, or GET without one. `timeout` is the longest silence."""
         waits = {"connect": min(timeout, _CONNECT_SECONDS), "read": timeout, "write": timeout}
         method, pool = "GET" if body is None else "POST", await self._pool()
@@ -72,7 +74,7 @@ class Client:
                     raise
                 # The server was closing it as we wrote. llama-server does after every stream.
                 response = await connection.handle_async_request(request)
-            reply = Reply(response)
+            reply = HttpResponse(response)
             try:
                 yield reply
             finally:
@@ -141,7 +143,7 @@ class Client:
         return ProviderError(message, retryable=True)
 
 
-class Reply:
+class HttpResponse:
     def __init__(self, response: httpx.Response) -> None:
         self.status = response.status_code
         self.headers: Mapping[str, str] = response.headers

@@ -20,7 +20,7 @@ from forge.tools.coding.reading import (
     version_of,
 )
 from forge.workspace.encoding import Encoding, printable
-from forge.workspace.host import Entry
+from forge.workspace.host import DirectoryEntry
 
 # difflib takes quadratic time on some texts.
 _MOST_COMPARED = 5000
@@ -28,11 +28,11 @@ _ABSENT = b""
 
 
 @define
-class Draft:
+class FileChange:
     """A file as it is (`before`) and as it will be (`after`). None stands for no file."""
 
     path: str
-    entry: Entry | None
+    entry: DirectoryEntry | None
     before: bytes | None
     after: bytes | None
     mode: int | None = None
@@ -61,10 +61,10 @@ class Changes:
     def __init__(self, reader: Reader) -> None:
         self.workspace = reader.workspace
         self._seen = reader.seen
-        self.drafts: dict[str, Draft] = {}
+        self.drafts: dict[str, FileChange] = {}
         self._written: list[str] = []
 
-    async def draft(self, path: str, *, must_exist: bool = False) -> Draft:
+    async def draft(self, path: str, *, must_exist: bool = False) -> FileChange:
         name = await self.workspace.resolve(path)
         self._written.append(path)
         if name not in self.drafts:
@@ -81,7 +81,7 @@ class Changes:
                 self._seen[name] = _ABSENT
             elif self._seen.setdefault(name, now := version_of(data)) != now:
                 raise ToolError(f"{path} has changed since you read it. Read it again first.")
-            self.drafts[name] = Draft(name, entry, data, data)
+            self.drafts[name] = FileChange(name, entry, data, data)
         if must_exist and self.drafts[name].after is None:
             raise ToolError(f"{path} does not exist at this point of the patch.")
         return self.drafts[name]
@@ -101,7 +101,7 @@ class Changes:
             await asyncio.wait([writing], timeout=1)
             raise
 
-    def _changed(self) -> list[Draft]:
+    def _changed(self) -> list[FileChange]:
         """Deletions last, so that a moved file always exists somewhere."""
         changed = [draft for draft in self.drafts.values() if draft.after != draft.before]
         return sorted(changed, key=lambda draft: draft.after is None)
@@ -138,7 +138,7 @@ def _require_plain(path: str) -> None:
         raise ToolError(f"The path {path!r} has stray space or a control character. Remove it.")
 
 
-def _diff(draft: Draft) -> str:
+def _diff(draft: FileChange) -> str:
     old_name = "/dev/null" if draft.before is None else f"a/{draft.path}"
     new_name = "/dev/null" if draft.after is None else f"b/{draft.path}"
     old, new = _lines(draft.before), _lines(draft.after)

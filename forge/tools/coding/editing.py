@@ -8,7 +8,7 @@ from typing import Any
 
 from forge._support.threads import in_thread
 from forge.errors import ToolError
-from forge.tools.coding.changes import Changes, Draft
+from forge.tools.coding.changes import Changes, FileChange
 from forge.tools.coding.lines import split_lines
 from forge.tools.coding.matching import replace
 from forge.tools.coding.patch import Section, apply_chunks, parse_patch
@@ -98,7 +98,7 @@ async def _write(changes: Changes, path: str, content: str) -> str:
     return f"Wrote {draft.path} ({count} line{'s' * (count != 1)})."
 
 
-def _overwrite(draft: Draft, content: str) -> None:
+def _overwrite(draft: FileChange, content: str) -> None:
     """A model sees neither a file's encoding nor its CRLF, so it does not mean to change them."""
     try:
         before = draft.text()

@@ -35,7 +35,7 @@ _PASSES: tuple[Callable[[str], str], ...] = (
 
 
 @define
-class Chunk:
+class Hunk:
     """Each of `lines` is a sign (" ", "-" or "+") and text."""
 
     anchors: list[str] = Factory(list)
@@ -52,7 +52,7 @@ class Section:
     action: str
     path: str
     move_to: str | None = None
-    chunks: list[Chunk] = Factory(list)
+    chunks: list[Hunk] = Factory(list)
 
     @property
     def added_text(self) -> str:
@@ -99,7 +99,7 @@ def _take(sections: list[Section], line: str) -> bool:
         return updating
     chunks = section.chunks
     if not chunks or (line.startswith("@@") and chunks[-1].lines):
-        chunks.append(Chunk())
+        chunks.append(Hunk())
     if line.startswith("@@"):
         chunks[-1].anchors += filter(None, [line[2:].strip()])
     elif marker == "*** End of File":
@@ -111,7 +111,7 @@ def _take(sections: list[Section], line: str) -> bool:
     return True
 
 
-def apply_chunks(text: str, chunks: list[Chunk]) -> tuple[str, bool]:
+def apply_chunks(text: str, chunks: list[Hunk]) -> tuple[str, bool]:
     """The new text, and whether a chunk matched only loosely."""
     lines, ending = split_lines(text), ending_near(text, len(text))
     if unended := bool(lines) and not ending_of(lines[-1]):
@@ -162,7 +162,7 @@ def apply_chunks(text: str, chunks: list[Chunk]) -> tuple[str, bool]:
     return bare(changed) if unended else changed, loose
 
 
-def _patched(found: list[str], old: list[str], chunk: Chunk, unit: str) -> list[str]:
+def _patched(found: list[str], old: list[str], chunk: Hunk, unit: str) -> list[str]:
     """Context stays as the file has it, and an added line ends as the one that it replaces."""
     indenter = Indenter(found, old, [line for sign, line in chunk.lines if sign != "-"], unit)
     result, taken, replaced = [], 0, 0

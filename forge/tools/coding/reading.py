@@ -16,7 +16,7 @@ from forge.errors import ToolError
 from forge.tools.effect import Effect
 from forge.tools.tool import ToolContext, ToolResult
 from forge.workspace.encoding import SNIFFED, Encoding, printable
-from forge.workspace.host import Entry, relative
+from forge.workspace.host import DirectoryEntry, relative
 from forge.workspace.workspace import Workspace
 
 LARGEST_LOADED = 1 << 24
@@ -47,7 +47,7 @@ async def paths_for_rules(
     return tuple(dict.fromkeys([*resolved, *filter(None, own)]))
 
 
-async def existing(workspace: Workspace, path: str) -> Entry:
+async def existing(workspace: Workspace, path: str) -> DirectoryEntry:
     if entry := await workspace.stat(path):
         return entry
     raise await missing(workspace, path)
@@ -123,7 +123,7 @@ class Reader:
         names = [entry.path + "/" * entry.is_directory for entry in entries]
         return listing(names, "The folder is empty, or .gitignore hides all that it holds.")
 
-    async def _count_lines(self, entry: Entry) -> int | None:
+    async def _count_lines(self, entry: DirectoryEntry) -> int | None:
         count, last = 0, "\n"
         try:
             async for piece in self._text(entry, None):
@@ -132,7 +132,7 @@ class Reader:
             return None
         return count + (last != "\n")
 
-    async def _text(self, entry: Entry, data: bytes | None) -> AsyncGenerator[str]:
+    async def _text(self, entry: DirectoryEntry, data: bytes | None) -> AsyncGenerator[str]:
         """The decoded `data`, or without it the file, piece by piece."""
         async with contextlib.aclosing(self.workspace.stream(entry.path)) as chunks:
             head = data or b""

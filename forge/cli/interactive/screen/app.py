@@ -11,8 +11,8 @@ from textual.binding import Binding, BindingType
 from textual.widgets import OptionList
 from textual.worker import Worker
 
-from forge.cli.display.questions import Question
-from forge.cli.interactive.screen.chat_log import Fold, Transcript
+from forge.cli.display.questions import Choice
+from forge.cli.interactive.screen.chat_log import ChatLog, Fold
 from forge.cli.interactive.screen.controls import Choices, Composer, StatusLine
 from forge.cli.interactive.slash import Conversation, is_command, is_exit, run_command
 from forge.errors import ForgeError
@@ -42,7 +42,7 @@ class ChatApp(App[None]):
 
     def __init__(self) -> None:
         super().__init__()
-        self._transcript = Transcript()
+        self._transcript = ChatLog()
         self._choices = Choices()
         self._composer = Composer(self._choices)
         self._status = StatusLine()
@@ -68,7 +68,7 @@ class ChatApp(App[None]):
         else:
             self._early.append(text)
 
-    async def ask(self, question: Question) -> str:
+    async def ask(self, question: Choice) -> str:
         async with self._one_question:
             await asyncio.sleep(0.01)  # Lets the events that led here be shown first.
             while self._drawing:
@@ -162,7 +162,7 @@ class ChatApp(App[None]):
                 self._status.change(last=event)
             elif event.agent is None and isinstance(event, TurnEnd):
                 self._in_turn = False  # Too late to steer.
-                self._choices.offer(Question("", event.result.suggestions))
+                self._choices.offer(Choice("", event.result.suggestions))
             self._drawing = True
             await self._transcript.show(event)
             self._drawing = False

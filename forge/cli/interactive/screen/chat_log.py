@@ -42,7 +42,7 @@ class Fold(Collapsible):
         self.show(self.text + text)
 
 
-class Transcript(VerticalScroll, can_focus=False):
+class ChatLog(VerticalScroll, can_focus=False):
     def __init__(self) -> None:
         super().__init__()
         self._calls: dict[str, Fold] = {}

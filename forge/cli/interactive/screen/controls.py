@@ -8,7 +8,7 @@ from textual.content import Content
 from textual.message import Message
 from textual.widgets import OptionList, Static, TextArea
 
-from forge.cli.display.questions import Question
+from forge.cli.display.questions import Choice
 from forge.cli.display.terminal import one_line
 from forge.events import UsageEvent
 
@@ -16,16 +16,16 @@ from forge.events import UsageEvent
 class Choices(OptionList, can_focus=False):
     """The answers on offer. The text box keeps the focus, and passes the arrow keys on."""
 
-    question = Question("")
+    question = Choice("")
 
-    def offer(self, question: Question) -> None:
+    def offer(self, question: Choice) -> None:
         self.question = question
         self.clear_options().add_options([Content(line) for line in question.numbered()])
         self.display = bool(question.choices)
         self.highlighted = 0 if question.choices else None
 
     def withdraw(self) -> None:
-        self.offer(Question(""))
+        self.offer(Choice(""))
 
     def read(self, typed: str) -> str:
         """What the user means by pressing Enter."""
