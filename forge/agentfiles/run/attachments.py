@@ -17,7 +17,7 @@ from forge.environment import Environment
 from forge.errors import ConfigError, ToolError
 from forge.events import Emit, WarningEvent
 from forge.tools import web_tools
-from forge.workspace.resources import DirectoryEntry
+from forge.workspace.host import DirectoryEntry
 from forge.workspace.workspace import Workspace
 
 _CODE = re.compile(r"```.*?(```|\Z)|`[^`\n]*`", re.DOTALL)
