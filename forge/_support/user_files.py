@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import codecs
-import difflib
 import io
 import json
 import os
@@ -18,6 +17,7 @@ from typing import IO, Any
 import yaml
 from attrs import evolve, field, frozen
 
+from forge._support.suggestions import choices
 from forge.errors import ConfigError
 
 _MARKS = {  # UTF-32's little-endian mark begins with UTF-16's, so it comes first.
@@ -92,14 +92,6 @@ def write_atomically(path: Path, text: str | Iterable[str]) -> None:
             os.replace(draft, target)
         finally:
             Path(draft).unlink(missing_ok=True)
-
-
-def choices(name: str, known: Iterable[str]) -> str:
-    """A sentence with the known name nearest to a wrong one, or else with all of them."""
-    names = list(known)
-    if near := difflib.get_close_matches(name[:100].lower(), names, n=1):
-        return f"Did you mean {near[0]}?"
-    return f"Choose from: {', '.join(names)}." if names else "There are none yet."
 
 
 @frozen

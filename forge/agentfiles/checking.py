@@ -8,7 +8,7 @@ from typing import Any
 
 from attrs import evolve
 
-from forge._support.user_files import choices
+from forge._support.suggestions import choices
 from forge.agentfiles.file.body import Step, TemplateCall
 from forge.agentfiles.file.definition import AgentFile
 from forge.agentfiles.file.templates import as_template, names_in

@@ -6,11 +6,12 @@ from typing import Any, cast
 
 from attrs import frozen
 
+from forge._support.suggestions import did_you_mean
 from forge.environment.outputs import READ_OUTPUT
 from forge.errors import ConfigError
 from forge.messages import LOOP_BREAKING, ToolSpec
 from forge.protocol.catalog import Catalog
-from forge.protocol.schema.validation import nearest, schema_fault, shape_fault
+from forge.protocol.schema.validation import schema_fault, shape_fault
 from forge.tools.finishing import ask_question, converse, task_completion
 from forge.tools.tool import OutputLimit, Tool
 
@@ -55,7 +56,9 @@ class ToolRegistry:
         if name in BUILT_IN:
             raise ConfigError(f"'{name}' is built in and cannot be removed.")
         if name not in self.tools:
-            raise ConfigError(f"No tool named {name!r} is registered.{nearest(name, self.tools)}")
+            raise ConfigError(
+                f"No tool named {name!r} is registered.{did_you_mean(name, self.tools)}"
+            )
         self._rebuild(tool for tool in self.tools.values() if tool.name != name)
 
     def _rebuild(self, tools: Iterable[Tool]) -> None:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
+from forge._support.suggestions import close_matches
 from forge._support.user_files import Entry, read_json
 from forge.errors import ConfigError
 from forge.mcp.server import McpServer
@@ -52,7 +52,7 @@ def _settings(given: dict[str, Entry]) -> dict[str, Any]:
             settings[key] = {name: _text(item) for name, item in _given(entry).items()}
         elif key == "timeout":
             settings[key] = entry.expect(int, float)
-        elif get_close_matches(key.lower(), ["safelist"], cutoff=0.8):
+        elif close_matches(key.lower(), ["safelist"], cutoff=0.8):
             # Ignored like another host's field, it would offer every tool.
             raise entry.fault(f"unknown name {key!r}. Did you mean safelist?")
     return settings

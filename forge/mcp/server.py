@@ -13,10 +13,10 @@ from attrs import field, frozen
 
 from forge._support.extras import require_extra
 from forge._support.logs import log
+from forge._support.suggestions import did_you_mean
 from forge._support.threads import in_thread
 from forge.errors import ConfigError, ToolError, require_positive
 from forge.mcp.errors import McpError
-from forge.protocol.schema.validation import nearest
 from forge.tools.tool import Tool, ToolContext, ToolResult
 
 if TYPE_CHECKING:
@@ -135,7 +135,7 @@ class McpServer:
             if name not in names:
                 raise ConfigError(
                     f"The safelist names {name!r}, which MCP server {self.name!r} does not have."
-                    f"{nearest(name, offered)} It has: {', '.join(map(_fit, offered)) or 'none'}."
+                    f"{did_you_mean(name, offered)} It has: {', '.join(map(_fit, offered)) or 'none'}."
                 )
         wanted = {names[name] for name in (names if self.safelist is None else self.safelist)}
         self.skipped = {name: fault for name, fault in skipped.items() if name in wanted}

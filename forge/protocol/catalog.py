@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from attrs import evolve
 
+from forge._support.suggestions import did_you_mean
 from forge.errors import ConfigError
 from forge.messages import ToolCall, ToolSpec
-from forge.protocol.schema.validation import mistakes, nearest, validator_for
+from forge.protocol.schema.validation import mistakes, validator_for
 
 if TYPE_CHECKING:
     from jsonschema.protocols import Validator
@@ -51,7 +52,7 @@ class Catalog:
         if call.name not in self.specs:
             names = ", ".join(list(self.specs)[:_NAMES_SHOWN])
             return (
-                f"There is no tool named {call.name[:100]!r}.{nearest(call.name, self.specs)}"
+                f"There is no tool named {call.name[:100]!r}.{did_you_mean(call.name, self.specs)}"
                 f" Tools: {names}."
             )
         if call.name not in self._validators:

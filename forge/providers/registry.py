@@ -4,8 +4,8 @@ import inspect
 from importlib import import_module
 from typing import Any
 
+from forge._support.suggestions import did_you_mean
 from forge.errors import ConfigError
-from forge.protocol.schema.validation import nearest
 from forge.providers.provider import Provider
 
 _COMPATIBLE = ("compatible", "OpenAICompatibleProvider")
@@ -59,7 +59,7 @@ def _mistake(model: str) -> str:
         return f"Write the model with a colon: {prefix + ':' + model[len(prefix) + 1 :]!r}."
     # The model "llama3:8b" is not a misspelling of "ollama".
     is_a_model = any(character.isdigit() for character in prefix)
-    if ":" in model and not is_a_model and (guess := nearest(prefix, _PROVIDERS)):
+    if ":" in model and not is_a_model and (guess := did_you_mean(prefix, _PROVIDERS)):
         return f"There is no provider {prefix!r}.{guess}"
     likely = next((found for part, found in _LIKELY.items() if part in model.lower()), "ollama")
     name = model.partition(":")[2] if prefix in ("claude", "gemini") else ""
@@ -73,6 +73,6 @@ def _check_names(prefix: str, build: Any, settings: dict[str, Any]) -> None:
     known = [name for name in parameters if name not in ("model", "server")]
     for name in settings.keys() - known:
         raise ConfigError(
-            f"'{prefix}:' has no setting {name!r}.{nearest(name, known)} "
+            f"'{prefix}:' has no setting {name!r}.{did_you_mean(name, known)} "
             f"Its settings: {', '.join(known)}."
         )

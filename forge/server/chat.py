@@ -10,9 +10,10 @@ from typing import Any
 
 from attrs import frozen
 
+from forge._support.suggestions import did_you_mean
 from forge.messages import Message, Request, ToolCall, ToolChoice, ToolSpec
 from forge.protocol.catalog import spec_of
-from forge.protocol.schema.validation import nearest, nest_schema, schema_fault
+from forge.protocol.schema.validation import nest_schema, schema_fault
 from forge.providers.http.calls import native_call
 from forge.providers.options import EFFORTS
 from forge.server.errors import ApiError
@@ -206,7 +207,9 @@ def _choose(tools: dict[str, ToolSpec], choice: _Field) -> tuple[list[ToolSpec],
         names = [item["function"]["name"].required(str) for item in named]
         for name in names:
             if name not in tools:
-                raise choice.fault(f"names {name!r:.140}, not one of tools.{nearest(name, tools)}")
+                raise choice.fault(
+                    f"names {name!r:.140}, not one of tools.{did_you_mean(name, tools)}"
+                )
         tools = {name: tools[name] for name in names}
     if mode == "required" and not tools:
         raise choice.fault("requires a call, but there are no tools.")

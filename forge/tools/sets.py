@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from forge._support.suggestions import did_you_mean
 from forge.errors import ConfigError
-from forge.protocol.schema.validation import nearest
 from forge.tools.effect import Predict
 from forge.tools.function import tool
 from forge.tools.tool import Tool
@@ -19,7 +19,7 @@ def chosen(tools: list[Tool], only: Iterable[str] | None) -> list[Tool]:
     for name in wanted:
         if name not in known:
             raise ConfigError(
-                f"There is no tool '{name}'.{nearest(name, known)} Known: {', '.join(known)}."
+                f"There is no tool '{name}'.{did_you_mean(name, known)} Known: {', '.join(known)}."
             )
     return [t for t in tools if t.name in wanted]
 

@@ -10,7 +10,8 @@ from typing import Any
 
 from attrs import evolve, field, frozen
 
-from forge._support.user_files import Entry, choices, parse_yaml
+from forge._support.suggestions import choices
+from forge._support.user_files import Entry, parse_yaml
 from forge.agentfiles.file import values
 from forge.agentfiles.file.values import Text
 from forge.errors import ConfigError

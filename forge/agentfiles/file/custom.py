@@ -10,7 +10,8 @@ from typing import Any
 
 from attrs import field, frozen
 
-from forge._support.user_files import Entry, choices
+from forge._support.suggestions import choices
+from forge._support.user_files import Entry
 from forge.agentfiles.file import values
 from forge.agentfiles.file.quoting import Slot, fill, split_command
 from forge.agentfiles.file.values import Text

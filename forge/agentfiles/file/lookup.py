@@ -8,7 +8,8 @@ from functools import reduce
 from pathlib import Path
 
 from forge._support.home import config_dir
-from forge._support.user_files import choices, read_text
+from forge._support.suggestions import choices
+from forge._support.user_files import read_text
 from forge.agentfiles.file.definition import AgentFile, inherit
 from forge.agentfiles.file.reading import has_front_matter, read_file
 from forge.errors import ConfigError

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from attrs import evolve
 
-from forge._support.user_files import choices
+from forge._support.suggestions import choices
 from forge.agentfiles.file.values import Text
 from forge.errors import ForgeError
 

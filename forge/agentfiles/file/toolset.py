@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
-from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
 from attrs import field, frozen
 
-from forge._support.user_files import choices
+from forge._support.suggestions import choices, close_matches
 from forge.agentfiles.file.definition import AgentFile
 from forge.agentfiles.file.values import Text
 from forge.environment.registry import BUILT_IN
@@ -72,7 +71,7 @@ class Toolset:
         return any(self._matching(pattern, [name]) for pattern in exclusions)
 
     def unknown(self, name: str, place: Text) -> Exception:
-        if name.startswith("spawn_") and not get_close_matches(name, self.known, cutoff=0.85):
+        if name.startswith("spawn_") and not close_matches(name, self.known, cutoff=0.85):
             agent = name.removeprefix("spawn_")
             return place.fault(f"there is no tool {name!r}. Run this agent with +{agent} after it.")
         known = [*CATEGORIES, CODING.text] if name.startswith("@") else self.known

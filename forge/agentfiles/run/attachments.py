@@ -10,7 +10,8 @@ from pathlib import Path
 
 from attrs import frozen
 
-from forge._support.user_files import choices, read_text
+from forge._support.suggestions import choices
+from forge._support.user_files import read_text
 from forge.agentfiles.file.values import Text
 from forge.agentfiles.run.file_tools import FileTools, Resources
 from forge.environment import Environment

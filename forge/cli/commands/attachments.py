@@ -5,7 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from forge._support.user_files import choices, read_text, update_yaml
+from forge._support.suggestions import choices
+from forge._support.user_files import read_text, update_yaml
 from forge.agentfiles.run.attachments import is_url
 from forge.cli.display.terminal import show_table, tell
 from forge.cli.setup.user_tools import attachments_path, user_attachments

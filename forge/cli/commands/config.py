@@ -5,7 +5,8 @@ from typing import Annotated, Any
 import attrs
 from typer import Argument, Option, Typer
 
-from forge._support.user_files import Entry, choices, dump_yaml
+from forge._support.suggestions import choices
+from forge._support.user_files import Entry, dump_yaml
 from forge.cli.display.terminal import show, tell
 from forge.cli.flags.models import DEFAULT_MODEL, ModelFlags, well_formed
 from forge.cli.flags.permissions import read_rule

@@ -4,7 +4,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
-from forge._support.user_files import Entry, choices, update_yaml
+from forge._support.suggestions import choices
+from forge._support.user_files import Entry, update_yaml
 from forge.agentfiles.file.toolset import CATEGORIES
 from forge.agentfiles.file.values import items
 from forge.cli.display.terminal import show_table, tell

@@ -3,12 +3,12 @@
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from difflib import get_close_matches
 from typing import Annotated, Any
 
 from attrs import evolve, frozen
 from typer import Option
 
+from forge._support.suggestions import did_you_mean
 from forge.cli.setup.config import Config, ModelSettings
 from forge.errors import ConfigError
 from forge.model.model import ProtocolName
@@ -80,8 +80,8 @@ class ModelFlags:
         variable = os.environ.get("FORGE_MODEL", "").strip()
         asked = self.model or variable or agents_model or config.model or DEFAULT_MODEL
         name = config.model_aliases.get(asked, asked)
-        if ":" not in name and (near := get_close_matches(name, config.model_aliases, n=1)):
-            raise ConfigError(f"There is no model or alias {name!r}. Did you mean {near[0]}?")
+        if ":" not in name and (suggestion := did_you_mean(name, config.model_aliases)):
+            raise ConfigError(f"There is no model or alias {name!r}.{suggestion}")
         if self.base_url and agents_model and not (self.model or variable):
             _require_same_key(name, config)
         stored = config.models.get(name, ModelSettings())

@@ -7,7 +7,8 @@ from typing import Annotated
 from attrs import evolve, frozen
 from typer import Option
 
-from forge._support.user_files import choices, dump_yaml
+from forge._support.suggestions import choices
+from forge._support.user_files import dump_yaml
 from forge.agentfiles.file.toolset import STANDARD
 from forge.cli.display.questions import Choice, Prompter
 from forge.cli.display.wording import call_summary

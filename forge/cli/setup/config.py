@@ -9,7 +9,8 @@ import attrs
 from attrs import field, frozen
 
 from forge._support.home import config_dir
-from forge._support.user_files import Entry, choices, read_yaml, update_yaml
+from forge._support.suggestions import choices
+from forge._support.user_files import Entry, read_yaml, update_yaml
 from forge.model.model import ProtocolName
 
 

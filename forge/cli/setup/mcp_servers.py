@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from forge._support.home import config_dir
-from forge._support.user_files import choices, read_json, write_atomically
+from forge._support.suggestions import choices
+from forge._support.user_files import read_json, write_atomically
 from forge.errors import ConfigError
 from forge.mcp import McpServer, read_servers
 

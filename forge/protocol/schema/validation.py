@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import difflib
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
+from forge._support.suggestions import did_you_mean
 from forge.protocol.schema.variants import DATA_KEYWORDS, standardised
 
 if TYPE_CHECKING:
@@ -144,12 +144,6 @@ def mistakes(validator: Validator, arguments: Any) -> list[str]:
     return list(dict.fromkeys(map(_describe, errors)))
 
 
-def nearest(name: str, names: Iterable[str]) -> str:
-    """A sentence that suggests the closest name, or nothing."""
-    matches = difflib.get_close_matches(name[:100], list(names), n=1)
-    return f" Did you mean {matches[0]}?" if matches else ""
-
-
 def _describe(error: ValidationError) -> str:
     path = ".".join(map(str, error.absolute_path))
     prefix = f"{path}." if path else ""
@@ -164,7 +158,7 @@ def _describe(error: ValidationError) -> str:
         unknown = [name for name in value if name not in known]
         return (
             f"Unknown argument: {_shorten(', '.join(prefix + name for name in unknown))}."
-            f"{nearest(unknown[0], known)} Known: {', '.join(known) or 'none'}."
+            f"{did_you_mean(unknown[0], known)} Known: {', '.join(known) or 'none'}."
         )
     if error.validator in ("anyOf", "oneOf") and error.context:
         deepest = max(error.context, key=lambda e: (len(e.path), e.validator != "type"))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import difflib
 import hashlib
 import posixpath
 from collections.abc import AsyncGenerator, Iterable
@@ -12,6 +11,7 @@ from typing import Any
 
 from attrs import field, frozen
 
+from forge._support.suggestions import close_matches
 from forge.errors import ToolError
 from forge.tools.effect import Effect
 from forge.tools.tool import ToolContext, ToolResult
@@ -60,7 +60,7 @@ async def missing(workspace: Workspace, path: str) -> ToolError:
         paths = [entry.path for entry in await workspace.list(".", depth=4)][:5000]
     stem = posixpath.splitext(posixpath.basename(wanted))[0].lower()
     near = [p for p in paths if posixpath.splitext(posixpath.basename(p))[0].lower() == stem]
-    near = near[:3] or difflib.get_close_matches(wanted[:200], paths, n=3, cutoff=0.7)
+    near = near[:3] or close_matches(wanted[:200], paths, count=3, cutoff=0.7)
     advice = f"Did you mean {' or '.join(near)}?" if near else "List the files to see what does."
     return ToolError(printable(f"{path} does not exist. {advice}"))
 
