@@ -35,6 +35,8 @@ _KINDS = {
     list: "a list",
     dict: "a mapping of names to values",
 }
+_TRUE_WORDS = ("true", "yes", "on", "1")
+_FALSE_WORDS = ("false", "no", "off", "0")
 _YAML_ADVICE = {
     "mapping values are not allowed": "Put quotes round a value that holds ': ' or ends in ':'.",
     "'\\t'": "Indent with spaces, not tabs.",
@@ -114,6 +116,13 @@ class Entry:
             wanted = " or ".join(_KINDS[kind] for kind in kinds)
             raise self.fault(f"{self.name} must be {wanted}, not {self.value!r:.60}.")
         return self.value
+
+    def truth(self) -> bool:
+        """The value as a switch, in any of the words that people write for true and false."""
+        word = str(self.value).strip().lower()
+        if word in _TRUE_WORDS + _FALSE_WORDS:
+            return word in _TRUE_WORDS
+        return bool(self.expect(bool))
 
     def fields(self, known: Iterable[str] | None = None) -> dict[str, Entry]:
         """A mapping's entries, of which an empty value has none. Others than `known` are faults."""

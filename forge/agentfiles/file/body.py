@@ -30,7 +30,7 @@ _STEP_OPTIONS: dict[str, Callable[[Entry], Any]] = {
     "temperature": partial(values.number, zero=True),
     "reasoning_effort": values.word,
     "timeout": values.number,
-    "continue_on_error": values.truth,
+    "continue_on_error": Entry.truth,
     "max_retries": partial(values.count, least=0),
     "repeat_while": Text.of,
     "repeat_until": Text.of,

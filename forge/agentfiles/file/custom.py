@@ -136,7 +136,7 @@ def _parameter(entry: Entry) -> Parameter:
             raise found["type"].fault(f"unknown type {kind!r}. {choices(kind, _TYPES)}")
     return Parameter(
         kind,
-        "required" in found and values.truth(found["required"]),
+        "required" in found and found["required"].truth(),
         default and _as_type(default, kind),
         values.text(found["description"]) if "description" in found else "",
         values.word(flag) if flag else None,
@@ -146,7 +146,7 @@ def _parameter(entry: Entry) -> Parameter:
 def _as_type(default: Entry, kind: str) -> Any:
     """The model is shown the default, and would be refused for sending one of another type."""
     if kind == "boolean":
-        return values.truth(default)
+        return default.truth()
     written = str(default.expect(str, int, float, bool))
     if kind == "string":
         return written.lower() if isinstance(default.value, bool) else written

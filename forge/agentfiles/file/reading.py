@@ -64,7 +64,7 @@ def _tools(entry: Entry) -> tuple[Text, ...]:
 def _task(entry: Entry) -> dict[str, Any]:
     if not isinstance(entry.value, dict):
         return {"title": values.word(entry)}
-    readers = {"title": values.word, "status": values.word, "optional": values.truth}
+    readers = {"title": values.word, "status": values.word, "optional": Entry.truth}
     task = {k: readers[k](e) for k, e in values.given(entry, tuple(readers), "title").items()}
     try:
         TaskList([task])
@@ -96,8 +96,8 @@ _FIELDS: dict[str, Callable[[Entry], Any]] = {
     "max_turns": values.count,
     "context_budget": values.count,
     "reasoning_effort": values.word,
-    "text_mode": lambda entry: "auto" if entry.value == "auto" else values.truth(entry),
-    "disable_history": values.truth,
+    "text_mode": lambda entry: "auto" if entry.value == "auto" else entry.truth(),
+    "disable_history": Entry.truth,
     "tools": _tools,
     "custom_tools": read_custom_tools,
     "mcp_servers": _servers,

@@ -10,10 +10,6 @@ from attrs import evolve, field, frozen
 from forge._support.user_files import Entry
 from forge.errors import ConfigError
 
-_TRUTH = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
-    ("false", "no", "off", "0"), False
-)
-
 
 @frozen
 class Text:
@@ -57,11 +53,6 @@ def variable(entry: Entry) -> str:
     if not (name := text(entry)).isidentifier():
         raise entry.fault(f"{name!r} cannot name a variable. Use letters, digits and '_'.")
     return name
-
-
-def truth(entry: Entry) -> bool:
-    found = _TRUTH.get(str(entry.value).strip().lower())
-    return bool(entry.expect(bool)) if found is None else found
 
 
 def count(entry: Entry, least: int = 1) -> int:

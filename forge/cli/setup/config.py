@@ -64,7 +64,7 @@ def save_model_settings(model: str, **settings: Any) -> None:
 def read_value(entry: Entry) -> Any:
     """A single setting's value, checked."""
     if entry.name in ("history_enabled", "constrain", "coach"):
-        return _truth(entry)
+        return entry.truth()
     if entry.name == "context_window":
         if (size := entry.expect(int)) < 1:
             raise entry.fault(f"context_window must be above 0, not {size}.")
@@ -102,13 +102,6 @@ def _text(entry: Entry) -> str:
     if not text:
         raise entry.fault(f"{entry.name} is empty. Give it a value.")
     return text
-
-
-def _truth(entry: Entry) -> bool:
-    word = str(entry.value).strip().lower()
-    if word in ("true", "yes", "on", "1", "false", "no", "off", "0"):
-        return word in ("true", "yes", "on", "1")
-    return bool(entry.expect(bool))
 
 
 def _stored() -> Entry:
