@@ -21,6 +21,7 @@ from forge.tools.tool import Tool, ToolContext, ToolResult
 
 if TYPE_CHECKING:
     from forge.mcp.session import McpSession
+    from forge.mcp.target import Target
 
 _LONGEST_NAME = 64
 
@@ -125,8 +126,18 @@ class McpServer:
         from forge.mcp.session import McpSession
 
         if self._session is None:
-            self._session = McpSession(self)
+            self._session = McpSession(self.name, self._target(), self.timeout)
         return self._session
+
+    def _target(self) -> Target:
+        from forge.mcp.target import http_target, stdio_target
+
+        try:
+            if self.url:
+                return http_target(self.url, self.headers)
+            return stdio_target(self.command or "", self.args, self.env, self.cwd)
+        except ConfigError as error:
+            raise ConfigError(f"MCP server {self.name!r}: {error}") from None
 
     def _adopt(self, session: McpSession) -> None:
         offered, skipped = session.listing.tools, session.listing.skipped
@@ -135,7 +146,8 @@ class McpServer:
             if name not in names:
                 raise ConfigError(
                     f"The safelist names {name!r}, which MCP server {self.name!r} does not have."
-                    f"{did_you_mean(name, offered)} It has: {', '.join(map(_fit, offered)) or 'none'}."
+                    f"{did_you_mean(name, offered)} "
+                    f"It has: {', '.join(map(_fit, offered)) or 'none'}."
                 )
         wanted = {names[name] for name in (names if self.safelist is None else self.safelist)}
         self.skipped = {name: fault for name, fault in skipped.items() if name in wanted}

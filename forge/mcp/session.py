@@ -16,7 +16,7 @@ import threading
 import weakref
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import Future
-from typing import IO, TYPE_CHECKING, Any, TextIO, cast
+from typing import IO, Any, TextIO, cast
 
 import anyio
 import httpx2
@@ -26,12 +26,9 @@ from mcp.shared.exceptions import ConnectionClosedError
 
 from forge.errors import ToolError
 from forge.mcp.errors import McpError
-from forge.mcp.target import Endpoint, target_of
+from forge.mcp.target import Endpoint, Target
 from forge.mcp.wire import Listing, read_result
 from forge.tools.tool import ToolResult
-
-if TYPE_CHECKING:
-    from forge.mcp.server import McpServer
 
 _EXCEPTION = re.compile(r"\w*(Error|Exception)\b")
 
@@ -42,12 +39,13 @@ logging.getLogger("mcp").addHandler(logging.NullHandler())
 class McpSession:
     """`started` is done once the tools are listed, or holds the reason why they are not."""
 
-    def __init__(self, server: McpServer) -> None:
+    def __init__(self, name: str, target: Target, timeout: float) -> None:
         self.listing = Listing()
         self.started: Future[None] = Future()
         self.started.set_running_or_notify_cancel()  # A waiter that gives up cannot cancel it.
-        self._name, self._timeout = server.name, server.timeout
-        self._target = target_of(server)
+        self._name = name
+        self._target = target
+        self._timeout = timeout
         self._is_remote = isinstance(self._target, Endpoint)
         self._client: Client | None = None
         self._stderr: IO[bytes] | None = None

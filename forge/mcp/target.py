@@ -1,10 +1,13 @@
-"""Where a server is: its settings as they stand at a start, with the variables read."""
+"""Where a server is: its settings as they stand at a start, with the variables read.
+
+No error here quotes a value, as the HTTP client's own would: it may hold a key.
+"""
 
 from __future__ import annotations
 
 import os
 import re
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
 from urllib.parse import urlsplit
 
 from attrs import frozen
@@ -12,9 +15,6 @@ from mcp import StdioServerParameters
 
 from forge.errors import ConfigError
 from forge.providers.http.address import Address
-
-if TYPE_CHECKING:
-    from forge.mcp.server import McpServer
 
 _VARIABLE = re.compile(r"\$\{(?:env:)?([A-Za-z_]\w*)(?::-([^}]*))?\}")
 _PROMPT = re.compile(r"\$\{input:[^}]*\}")
@@ -27,16 +27,11 @@ class Endpoint:
     is_loopback: bool
 
 
-def target_of(server: McpServer) -> Endpoint | StdioServerParameters:
-    """No error quotes a value, as the HTTP client's own would: it may hold a key."""
-    try:
-        return _endpoint(server) if server.url else _program(server)
-    except ConfigError as error:
-        raise ConfigError(f"MCP server {server.name!r}: {error}") from None
+Target = Endpoint | StdioServerParameters
 
 
-def _endpoint(server: McpServer) -> Endpoint:
-    url = _expand(server.url or "").strip()
+def http_target(url: str, headers: Mapping[str, str]) -> Endpoint:
+    url = _expand(url).strip()
     try:
         parts = urlsplit(url)
         origin = Address.parse(f"{parts.scheme}://{parts.netloc}")
@@ -45,21 +40,23 @@ def _endpoint(server: McpServer) -> Endpoint:
             "its url is not valid. Write it like https://host/mcp, with any password "
             "percent-encoded."
         ) from None
-    headers = {name: _expand(text).strip() for name, text in server.headers.items()}
+    headers = {name: _expand(text).strip() for name, text in headers.items()}
     for name, text in headers.items():
         if not (text.isascii() and text.isprintable()):
             raise ConfigError(f"its header {name!r} is not one line of ASCII. Copy it again.")
     return Endpoint(url, headers, origin.is_loopback)
 
 
-def _program(server: McpServer) -> StdioServerParameters:
-    cwd = os.path.expanduser(_expand(server.cwd or "")) or None
+def stdio_target(
+    command: str, args: Sequence[str], env: Mapping[str, str], cwd: str | None
+) -> StdioServerParameters:
+    cwd = os.path.expanduser(_expand(cwd or "")) or None
     if cwd and not os.path.isdir(cwd):
         raise ConfigError(f"there is no folder {cwd!r}. Correct its cwd.")
     return StdioServerParameters(
-        command=os.path.expanduser(_expand(server.command or "")),
-        args=[_expand(text) for text in server.args],
-        env={name: _expand(text) for name, text in server.env.items()},
+        command=os.path.expanduser(_expand(command)),
+        args=[_expand(text) for text in args],
+        env={name: _expand(text) for name, text in env.items()},
         cwd=cwd,
     )
 
