@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import ssl
-import sys
 import time
 from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
@@ -13,18 +12,10 @@ from functools import cache, lru_cache
 from typing import cast
 from urllib.request import getproxies, proxy_bypass
 
+import httpx
+
 from forge.errors import ConfigError, ProviderError
 from forge.providers.http.address import Address
-
-# httpx imports its command line, and with it click, rich and pygments, wherever those are
-# installed. That takes longer than all the rest of it, and httpx does without when it fails.
-_CLI = "httpx._main"
-sys.modules.setdefault(_CLI, None)  # type: ignore[arg-type]
-try:
-    import httpx
-finally:
-    if sys.modules.get(_CLI) is None:
-        sys.modules.pop(_CLI, None)
 
 _CONNECT_SECONDS = 30.0
 _IDLE_SECONDS = 60.0
