@@ -40,6 +40,9 @@ class ProviderError(ForgeError):
     `retryable` is None where the HTTP `status` alone decides. `retry_after` is in seconds.
     """
 
+    unreachable = False
+    """Internal: no connection to the server could be made, so no other request would do better."""
+
     def __init__(
         self,
         message: str,

@@ -58,7 +58,8 @@ async def run_here(ledger: Ledger, run: RunTask, concurrency: int) -> None:
     async def do(task: Task) -> None:
         nonlocal in_a_row, stop
         try:
-            result, in_a_row = await run(task), 0
+            result = await run(task)
+            in_a_row = 0
         except BatchStoppedError as error:
             stop = error
             return
@@ -66,7 +67,8 @@ async def run_here(ledger: Ledger, run: RunTask, concurrency: int) -> None:
             # A task that awaited something cancelled has failed. The batch itself goes on.
             if (lane := asyncio.current_task()) and lane.cancelling():
                 raise
-            result, in_a_row = failure(error), in_a_row + 1 if blames_the_setup(error) else 0
+            result = failure(error)
+            in_a_row = in_a_row + 1 if blames_the_setup(error) else 0
         ledger.record(task, result)
         if in_a_row == _PATIENCE:
             stop = ForgeError(f"Stopped after {_PATIENCE} tasks in a row failed: {result.text}")
@@ -80,7 +82,11 @@ def blames_the_setup(error: BaseException) -> bool:
     """Whether a task failed for something of this machine's, such as its key or its server."""
     if isinstance(error, AuthenticationError | ModelNotFoundError | HistoryError | ConfigError):
         return True
-    return type(error) is ProviderError and str(error).startswith(("Cannot connect", "Connecting"))
+    if isinstance(error, ProviderError):
+        return error.unreachable
+    # An error that reports another, as a `StepError` does, is judged by that one.
+    cause = error.__cause__
+    return isinstance(error, ForgeError) and cause is not None and blames_the_setup(cause)
 
 
 async def for_each(

@@ -48,6 +48,21 @@ def test_failures_and_bad_rows_are_told_and_then_mended(batch, tasks, output):
     assert [r["text"] for r in read_results(output)] == [f"did {n}" for n in range(4)]
 
 
+def test_a_refused_key_stops_a_batch_of_a_step_agent_after_ten(batch, tasks, output, tmp_path):
+    steps = "<!-- forge:step name=draft -->\nDraft.\n<!-- forge:step name=polish -->\nPolish.\n"
+    (tmp_path / "writer.md").write_text(f"---\nname: writer\n---\n{steps}", encoding="utf-8")
+    write_tasks(tasks, 30)
+
+    def refuse(request):
+        return Fault("status", status=401, message="Invalid API key")
+
+    code, said = batch(refuse, "+writer.md", "--concurrency", "1")
+
+    assert code == 1
+    assert "Stopped after 10 tasks in a row failed: Step 'draft'" in said
+    assert len(read_results(output)) == 10
+
+
 def test_a_schema_gives_typed_output_or_a_failure(batch, tasks, output):
     schema = '{"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}'
     tasks.with_name("schema.json").write_text(schema, encoding="utf-8")

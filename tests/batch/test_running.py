@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from attrs import frozen
 
-from forge import ConfigError, DefaultAgent, ForgeError
+from forge import ConfigError, DefaultAgent, ForgeError, ProviderError
 from forge.batch import Summary, run_batch
 from forge.messages import Reason, Result, Usage
 from forge.providers import create_provider
@@ -227,6 +227,14 @@ async def test_a_task_that_awaits_something_cancelled_fails_alone(tasks, output)
 
     await run_batch(write_tasks(tasks, 3), output, run, concurrency=1)
     assert [result["error"] for result in read_results(output)] == ["CancelledError", None, None]
+
+
+async def test_the_wording_of_an_error_does_not_stop_the_batch(tasks, output):
+    error = ProviderError("Cannot connect these two ideas.")
+    summary = await run_batch(
+        write_tasks(tasks, 12), output, Runner(dict.fromkeys(range(12), error))
+    )
+    assert summary.failed == 12
 
 
 async def test_a_server_that_is_gone_stops_the_batch_and_failing_tasks_do_not(tasks, output):

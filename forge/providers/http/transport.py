@@ -124,10 +124,11 @@ class Client:
                 cause, fix = "connection refused", self._how_to_start
             # No cause is given when the server hangs up during the TLS handshake.
             message = f"Cannot connect to {where} ({cause or 'it hung up'}). {fix}"
-            return ProviderError(message, retryable=not cause)
+            return _unreachable(message, retryable=not cause)
         if isinstance(error, httpx.ConnectTimeout):
             message = f"Connecting to {where} timed out. Check base_url and the network."
-        elif isinstance(error, httpx.TimeoutException):
+            return _unreachable(message, retryable=True)
+        if isinstance(error, httpx.TimeoutException):
             message = f"{where} sent nothing for {timeout:g} s. If it is only slow, raise timeout."
         else:
             message = f"The connection to {where} broke off. Check the server's log and try again."
@@ -192,6 +193,13 @@ class _Pool:
             self.open = False
             while self._idle:
                 await self._idle.pop()[1].aclose()
+
+
+def _unreachable(message: str, *, retryable: bool) -> ProviderError:
+    """Not a subclass, because events report an error by the name of its class."""
+    error = ProviderError(message, retryable=retryable)
+    error.unreachable = True
+    return error
 
 
 @cache
