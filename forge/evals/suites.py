@@ -4,10 +4,19 @@ import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
+import attrs
+
 from forge import ConfigError
-from forge.evals.bfcl import CATEGORIES, load_bfcl
+from forge.evals.bfcl import CATEGORIES, BfclCase, load_bfcl
 from forge.evals.case import Case, Half, select
-from forge.evals.tasks import load_tasks
+from forge.evals.tasks import EvalTask, load_tasks
+from forge.messages import to_plain
+
+# Stored results carry a hash of these names, so they stay as they are whatever the code is called.
+_STORED_AS: dict[type, tuple[str, tuple[str, ...]]] = {
+    EvalTask: ("Task", ("id", "prompt", "tools", "kind", "answer", "calls", "max_iterations")),
+    BfclCase: ("BfclCase", ("id", "kind", "prompt", "functions", "expected", "max_iterations")),
+}
 
 
 def load_suite(
@@ -28,7 +37,21 @@ def load_suite(
 
 def fingerprint(cases: Sequence[Case]) -> str:
     """Changes when any case does, so that old outcomes are not taken for new ones."""
-    return hashlib.sha256(ascii(cases).encode()).hexdigest()[:16]
+    listed = ", ".join(map(_spelt_out, cases))
+    return hashlib.sha256(f"[{listed}]".encode()).hexdigest()[:16]
+
+
+def _spelt_out(case: Case) -> str:
+    """A field that came after format 1 counts only where it is used, so old files still match."""
+    kind: type = type(case)
+    name, first_fields = _STORED_AS[kind]
+    values = {field: getattr(case, field) for field in first_fields}
+    for field in attrs.fields(kind):
+        value = getattr(case, field.name)
+        if field.name not in first_fields and value != field.default:
+            values[field.name] = to_plain(value)
+    listed = ", ".join(f"{field}={value!a}" for field, value in values.items())
+    return f"{name}({listed})"
 
 
 def _bfcl(

@@ -1,9 +1,12 @@
 import json
+import shutil
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
+from forge import __version__
 from forge.cli.setup.config import load_config
 from tests.cli.running import COMMAND, said, wait_until
 from tests.model_server import Answer, Fault
@@ -46,6 +49,36 @@ def test_outcomes_of_other_settings_or_cases_are_not_reused(forge, model, suite,
     refused = forge("eval", suite, "--results", "kept.jsonl", "--protocol", "json")
     assert refused.failed_with(2, "Name another file")
     assert (project / "kept.jsonl").read_bytes() == kept
+
+
+def released_results(project, name, server):
+    """A run that Forge 0.1.0 left unfinished, as if it had been against this server."""
+    shutil.copytree(Path(__file__).parents[1] / "evals" / "format_1", project, dirs_exist_ok=True)
+    path = project / f"{name}-results.jsonl"
+    first, rest = path.read_text(encoding="utf-8").split("\n", 1)
+    header = json.loads(first)
+    header["settings"]["settings"]["base_url"] = server.url
+    header["settings"]["forge"] = __version__
+    path.write_text(f"{json.dumps(header)}\n{rest}", encoding="utf-8")
+    return path
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "reply", "score"),
+    [
+        ("own", ["suite.jsonl"], done("red"), "2/3"),
+        ("bfcl", ["bfcl:simple", "--bfcl-dir", "bfcl", "--half", "all"], done(), "1/2"),
+        ("tasks", ["--limit", "2"], done("38"), "2/2"),
+    ],
+)
+def test_results_in_format_1_resume(forge, model, project, name, arguments, reply, score):
+    server = model(reply)
+    path = released_results(project, name, server)
+    before = path.read_bytes()
+    for _ in range(2):
+        assert score in forge("eval", *arguments, "--results", path).out
+    assert len(server.requests) == 1
+    assert path.read_bytes().startswith(before)
 
 
 def test_an_unknown_suite_is_named(forge):
