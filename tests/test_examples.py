@@ -16,16 +16,32 @@ EXPECTED = {
     "coding_agent": "Edited prices.py.",
     "resume": 'tool: ["Ada", "Grace"]',
     "streaming_events": "3...\n2...\n1...\n",
+    "mcp_tools": "Tools: count_stock\nTool result: 45\n",
+    "steering": (
+        "fare: 140 euros\n"
+        "steering: That is too much. Try the train.\n"
+        "fare: 60 euros\n"
+        "user_input: What is that for two people?\n"
+        "120 euros for two.\n"
+    ),
+    "subagents": (
+        "[storekeeper] count_stock {'item': 'nuts'}\n"
+        "[storekeeper] task_completion {'result': '45 nuts.'}\n"
+        "[lead] task_completion {'result': 'No, only 45.'}\n"
+        "No, only 45.\n"
+        "Model calls by both agents: 4\n"
+    ),
+    "typed_result": "Ticket(title='Checkout crashes', severity='high'), after 2 iterations",
 }
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_an_example_runs_offline(name, tmp_path):
+    assert EXPECTED.get(name), f"Add what {name}.py must print to EXPECTED."
     command = [sys.executable, str(FOLDER / f"{name}.py")]
     ran = subprocess.run(
         command, cwd=tmp_path, stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8"
     )
     assert ran.returncode == 0, ran.stderr
     assert "Traceback" not in ran.stderr
-    assert ran.stdout.strip()
-    assert EXPECTED.get(name, "") in ran.stdout
+    assert EXPECTED[name] in ran.stdout
