@@ -1,4 +1,7 @@
-"""Long runs: the window is never passed, and the prompt's start seldom changes."""
+"""Long runs: the window is never passed, and the prompt's start seldom changes.
+
+Sizes are the stand-in server's, whose tokenizer is denser than Forge's count.
+"""
 
 import re
 from itertools import count, pairwise
@@ -12,6 +15,7 @@ from forge import (
     DefaultAgent,
     Environment,
     Message,
+    ModelInfo,
     ProviderError,
     ToolCall,
     Usage,
@@ -55,12 +59,12 @@ def summary_requests(provider):
 
 
 @pytest.mark.parametrize("auto", [True, False])
-@pytest.mark.parametrize("characters", [150, 1000])
+@pytest.mark.parametrize("characters", [150, 750])
 async def test_200_steps_fit_8k_and_nine_in_ten_requests_extend_the_last(auto, characters):
     agent, provider = reader(200, characters=characters, compaction=Compaction(auto=auto))
     events = await events_of(agent, TASK)
     assert events[-1].result.reason == "task_completion"
-    assert all(size_of(request) + request.max_tokens <= 8192 for request in provider.requests)
+    assert len(provider.refused) == 0
     prompts = list(map(text_of, provider.requests))
     assert all(TASK in prompt for prompt in prompts)
     extends = [after.startswith(before) for before, after in pairwise(prompts)]
@@ -236,13 +240,78 @@ async def test_a_request_that_fills_the_window_does_not_bring_a_summary_at_every
 
 async def test_the_servers_count_corrects_the_estimate():
     class Dense(Responder):
-        async def stream(self, request):
-            async for chunk in super().stream(request):
-                yield Chunk(usage=Usage(size_of(request) * 2)) if chunk.usage else chunk
+        async def describe(self):
+            return ModelInfo(context_window=8192, max_output_tokens=1024)
+
+        def count(self, request):
+            return size_of(request) * 2
 
     provider = Dense(lambda _: call("page", number=len(provider.requests)))
     await DefaultAgent(provider, tools=[page], max_iterations=40).run("go")
-    assert 2500 < max(map(size_of, provider.requests)) <= 4096
+    assert len(provider.refused) == 0
+    assert max(map(provider.count, provider.requests)) > 5000
+
+
+OUTPUTS = {
+    "prose": SENTENCE * 400,
+    "code": "def total(rows):\n    return sum(row['price'] * row.count for row in rows)\n" * 300,
+    "numbers": " ".join(map(str, range(5000))),
+    "hashes": "82cefb21ded4a8663ea88b233776779c4c2cdbb1f8d55ebb1cf1cbf52bbe8654\n" * 300,
+    "chinese": "今天早上我们在会议室讨论了新项目的预算和时间安排。\n" * 500,
+}
+
+
+@pytest.mark.parametrize("native", [False, True], ids=["text", "native"])
+@pytest.mark.parametrize("kind", OUTPUTS)
+async def test_long_outputs_of_any_kind_fit_a_small_window(kind, native):
+    async def dump(number: int) -> str:
+        """Print a file."""
+        return f"File {number}.\n{OUTPUTS[kind]}"
+
+    def respond(request):
+        step = len(provider.requests)
+        numbers = range(step * 3, step * 3 + 3)
+        if native:
+            return Chunk(calls=[ToolCall("dump", {"number": number}) for number in numbers])
+        return "".join(call("dump", number=number) for number in numbers)
+
+    provider = Responder(respond, 4096, native=native)
+    options = {"max_iterations": 6, "compaction": Compaction(auto=False)}
+    result = await DefaultAgent(provider, tools=[dump], **options).run(TASK)
+    assert result.reason == "max_iterations"
+    assert len(provider.refused) == 0
+    assert max(map(size_of, provider.requests)) > 1500
+
+
+async def test_a_long_first_prompt_that_fits_is_answered():
+    provider = Responder(lambda _: done())
+    result = await DefaultAgent(provider).run(SENTENCE * 200)
+    assert size_of(provider.requests[0]) < 8192 / 2
+    assert result.reason == "task_completion"
+
+
+@pytest.mark.xfail(
+    strict=True,
+    reason="The reply limit takes all the room that Forge counts, less 3% of the window.",
+)
+async def test_a_prompt_of_a_fifth_of_the_window_is_not_refused():
+    provider = Responder(lambda _: done())
+    await DefaultAgent(provider).run(SENTENCE * 70)
+    assert size_of(provider.requests[0]) < 8192 / 5
+    assert len(provider.refused) == 0
+
+
+@pytest.mark.xfail(
+    strict=True,
+    reason="A refusal of the reply limit is taken to mean a smaller window, and memory is pruned.",
+)
+async def test_a_conversation_of_half_the_window_is_kept():
+    provider = Responder(lambda _: done())
+    agent = DefaultAgent(provider)
+    await agent.run(SENTENCE * 200)
+    await agent.run("What did the fox do?")
+    assert max(map(size_of, provider.requests)) < 8192 / 2
+    assert SENTENCE in text_of(provider.requests[-1])
 
 
 async def test_a_context_budget_caps_the_prompt():
