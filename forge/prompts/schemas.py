@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from forge.messages import ToolSpec
-from forge.protocol.schema.validation import inline_references
+from forge.protocol.schema.references import inline_references
 
 _LIMITS = (
     "format",

@@ -13,7 +13,8 @@ from forge._support.logs import log
 from forge.events import Event, UsageEvent, WarningEvent
 from forge.messages import Chunk, Message, Reply, Request, ToolSpec, Usage
 from forge.model.model import Model, ProtocolName
-from forge.protocol.schema.validation import is_valid, nest_schema
+from forge.protocol.schema.references import nest_schema
+from forge.protocol.schema.validation import is_valid
 from forge.providers.retry import Retry
 from forge.server.chat import Chat, load_json
 from forge.server.errors import ApiError

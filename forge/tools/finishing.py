@@ -9,7 +9,8 @@ from attrs import evolve
 
 from forge.errors import ConfigError
 from forge.messages import Reason, Result
-from forge.protocol.schema.validation import nest_schema, schema_fault, shape_fault
+from forge.protocol.schema.references import nest_schema
+from forge.protocol.schema.validation import schema_fault, shape_fault
 from forge.tools.function import FunctionTool, tool
 from forge.tools.hints import Shape, object_shape
 from forge.tools.members import Member

@@ -14,7 +14,7 @@ from attrs import evolve, frozen
 
 from forge.messages import LOOP_BREAKING, Message, Reason, ToolCall, ToolSpec
 from forge.prompts.notes import SUMMARY_HEADING
-from forge.protocol.schema.validation import inline_references
+from forge.protocol.schema.references import inline_references
 
 _ID_NAME = r"(\w*_)?(id|ID)|\w*[a-z](Id|ID)"
 _COMBINING = {"allOf", "anyOf", "oneOf", "if", "dependentRequired", "dependencies"}

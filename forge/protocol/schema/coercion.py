@@ -12,7 +12,8 @@ from forge.protocol.reading.cursor import Markup, TooDeep, Word
 from forge.protocol.reading.elements import children
 from forge.protocol.reading.literals import parse_literal
 from forge.protocol.regexes import regex
-from forge.protocol.schema.validation import inline_references, is_valid
+from forge.protocol.schema.references import inline_references
+from forge.protocol.schema.validation import is_valid
 
 Schema = Mapping[str, Any]
 

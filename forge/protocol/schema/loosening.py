@@ -16,7 +16,7 @@ A loosened schema is one of:
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from forge.protocol.schema.validation import inline_references
+from forge.protocol.schema.references import inline_references
 
 Schema = dict[str, Any]
 

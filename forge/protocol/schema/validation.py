@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import lru_cache
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from forge._support.suggestions import did_you_mean
-from forge.protocol.schema.variants import DATA_KEYWORDS, standardised
+from forge.protocol.schema.references import references_in, resolve_reference
+from forge.protocol.schema.variants import standardised
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError
@@ -64,78 +65,10 @@ def _schema_fault(schema_text: str) -> str | None:
         _compile(schema_text).check_schema(schema)
     except SchemaError as error:
         return f"{error.message} at {error.json_path}"
-    references: list[str] = []
-    _map_references(schema, references.append)
-    for reference in references:
+    for reference in references_in(schema):
         if resolve_reference(schema, reference) is None:
             return f"$ref {reference!r} does not point into the schema; put its target in $defs"
     return None
-
-
-def resolve_reference(root: Mapping[str, Any], reference: str) -> Any:
-    """What a local `$ref` such as "#/$defs/Point" points to, or None."""
-    from urllib.parse import unquote
-
-    start, *steps = unquote(reference).split("/")
-    target: Any = root if start == "#" else None
-    for step in steps:
-        if isinstance(target, list):
-            target = {str(index): item for index, item in enumerate(target)}
-        if not isinstance(target, Mapping):
-            return None
-        target = target.get(step.replace("~1", "/").replace("~0", "~"))
-    return target
-
-
-def inline_references(root: Mapping[str, Any]) -> dict[str, Any]:
-    """The standardised schema, with no `$ref`. Where it contains itself, any value is allowed."""
-    root = standardised(root)
-
-    def inline(node: Any, within: tuple[str, ...], is_schema: bool = True) -> Any:
-        if isinstance(node, list):
-            return [inline(item, within) for item in node]
-        if not isinstance(node, Mapping):
-            return node
-        if not is_schema:
-            return {name: inline(item, within) for name, item in node.items()}
-        own = {
-            key: item if key in DATA_KEYWORDS else inline(item, within, key != "properties")
-            for key, item in node.items()
-            if key not in ("$ref", "$defs", "definitions")
-        }
-        reference = node.get("$ref")
-        if not isinstance(reference, str) or reference in within:
-            return own
-        target = inline(resolve_reference(root, reference), (*within, reference))
-        return {**target, **own} if isinstance(target, dict) else own
-
-    return inline(root, ("#",))  # type: ignore[no-any-return]
-
-
-def nest_schema(name: str, schema: Mapping[str, Any]) -> dict[str, Any]:
-    """The schema of an object whose one property follows `schema`."""
-    moved = _map_references(schema, lambda target: target.replace("#", f"#/properties/{name}", 1))
-    moved.pop("$id", None)
-    return {
-        **({"$schema": moved.pop("$schema")} if "$schema" in moved else {}),
-        "type": "object",
-        "properties": {name: moved},
-        "required": [name],
-        "additionalProperties": False,
-    }
-
-
-def _map_references(node: Any, change: Callable[[str], Any]) -> Any:
-    if isinstance(node, list):
-        return [_map_references(item, change) for item in node]
-    if not isinstance(node, Mapping):
-        return node
-    return {
-        key: change(item)
-        if key == "$ref" and isinstance(item, str)
-        else _map_references(item, change)
-        for key, item in node.items()
-    }
 
 
 def mistakes(validator: Validator, arguments: Any) -> list[str]:
