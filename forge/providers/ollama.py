@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 from attrs import evolve
 
 from forge.messages import DEFAULT_WINDOW, Chunk, ModelInfo, Request, ToolCall, Usage
+from forge.protocol.schema.references import inline_references
 from forge.providers.http.calls import native_call
 from forge.providers.http.chat_completions import ChatHistory, function_tools
 from forge.providers.http.remote import HttpRequest, RemoteProvider, Service
@@ -73,14 +74,14 @@ class OllamaProvider(RemoteProvider):
 
     def _prepare(self, request: Request, info: ModelInfo) -> HttpRequest:
         offered = () if request.tool_choice == "none" else request.tools
+        # Ollama drops a `$ref`, and with it the argument's type.
+        inlined = tuple(evolve(t, parameters=inline_references(t.parameters)) for t in offered)
         fields = present(
             model=self.model,
             stream=True,
             truncate=False,
             shift=False,
-            tools=function_tools(
-                tuple(evolve(t, parameters=_inlined(t.parameters)) for t in offered)
-            ),
+            tools=function_tools(inlined),
             format=request.constraint,
             think=self._think(request.reasoning_effort),
             options=present(
@@ -98,23 +99,6 @@ class OllamaProvider(RemoteProvider):
         if effort is None:
             return None
         return _LEVELS.get(effort, effort) if "gpt-oss" in self.model else effort != "none"
-
-
-def _inlined(node: Any, root: Any = None, inside: tuple[str, ...] = ()) -> Any:
-    """A schema with its references written out, since Ollama drops them."""
-    root = node if root is None else root
-    if isinstance(node, list):
-        return [_inlined(item, root, inside) for item in node]
-    if not isinstance(node, Mapping):
-        return node
-    rest = {key: _inlined(value, root, inside) for key, value in node.items() if key != "$defs"}
-    if not isinstance(ref := rest.get("$ref"), str):
-        return rest
-    del rest["$ref"]
-    target = None if ref in inside else dig(root, *ref.split("/")[1:])
-    return (
-        {**_inlined(target, root, (*inside, ref)), **rest} if isinstance(target, Mapping) else rest
-    )
 
 
 class _OllamaReader:

@@ -97,6 +97,18 @@ async def test_ollama_gets_references_written_out_and_arguments_as_objects(conne
     assert result["tool_name"] == "weather"
 
 
+async def test_ollama_gets_the_target_of_a_reference_into_a_list(connect):
+    code = {"type": "string", "maxLength": 3}
+    properties = {"a": {"anyOf": [code, {"type": "null"}]}, "b": {"$ref": "#/properties/a/anyOf/0"}}
+    tool = ToolSpec("convert", "Convert.", {"type": "object", "properties": properties})
+    provider, server = connect("ollama:m", "a")
+
+    await ask(provider, tools=(tool,))
+
+    [sent] = server.requests[-1].body["tools"]
+    assert sent["function"]["parameters"]["properties"]["b"] == code
+
+
 @pytest.mark.parametrize("host", ["0.0.0.0:{}", ":{}", "http://127.0.0.1:{}/v1/"])
 async def test_ollama_host_is_read_as_people_set_it(host, serve, monkeypatch):
     server = serve(["Found"])
