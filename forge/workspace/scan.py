@@ -9,9 +9,9 @@ from contextlib import aclosing
 
 import regex
 
+from forge._support.encoding import SNIFFED, Encoding
 from forge._support.threads import in_thread
 from forge.errors import ToolError
-from forge.workspace.encoding import SNIFFED, Encoding
 from forge.workspace.host import DirectoryEntry, joined, relative
 from forge.workspace.search import Line, Query, shown
 from forge.workspace.tree import Tree

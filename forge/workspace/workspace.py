@@ -13,9 +13,9 @@ from typing import Self
 
 from attrs import evolve
 
+from forge._support.encoding import printable
 from forge._support.threads import in_thread
 from forge.errors import ToolError
-from forge.workspace.encoding import printable
 from forge.workspace.globs import matcher
 from forge.workspace.host import DirectoryEntry, Host, joined, relative
 from forge.workspace.output import Completed, HeadAndTail

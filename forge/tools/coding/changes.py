@@ -9,6 +9,7 @@ import re
 
 from attrs import define
 
+from forge._support.encoding import Encoding, printable
 from forge.errors import ToolError
 from forge.tools.coding.lines import bare, split_lines
 from forge.tools.coding.reading import (
@@ -19,7 +20,6 @@ from forge.tools.coding.reading import (
     paths_for_rules,
     version_of,
 )
-from forge.workspace.encoding import Encoding, printable
 from forge.workspace.host import DirectoryEntry
 
 # difflib takes quadratic time on some texts.

@@ -6,6 +6,7 @@ import posixpath
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
+from forge._support.encoding import Encoding
 from forge._support.threads import in_thread
 from forge.errors import ToolError
 from forge.tools.coding.changes import Changes, FileChange
@@ -16,7 +17,6 @@ from forge.tools.coding.reading import Reader
 from forge.tools.effect import Effect
 from forge.tools.function import FunctionTool
 from forge.tools.tool import ToolResult
-from forge.workspace.encoding import Encoding
 
 Plan = Callable[..., Awaitable[str]]
 """Takes `Changes` and a call's arguments, fills in the drafts, and returns the report."""

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
+from forge._support.encoding import Encoding
 from forge.errors import require_positive
-from forge.workspace.encoding import Encoding
 from forge.workspace.workspace import Workspace
 
 _CUT = "\n[The rest is left out.]"

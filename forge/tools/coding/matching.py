@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from difflib import SequenceMatcher
 
+from forge._support.encoding import printable
 from forge.errors import ToolError
 from forge.tools.coding.lines import (
     bare,
@@ -18,7 +19,6 @@ from forge.tools.coding.lines import (
     rewrite,
     split_lines,
 )
-from forge.workspace.encoding import printable
 
 # Typographic dashes, quotes and spaces, which models write as ASCII.
 ASCII_FORMS = str.maketrans(

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from attrs import Factory, define
 
+from forge._support.encoding import printable
 from forge.errors import ToolError
 from forge.tools.coding.lines import (
     Indenter,
@@ -17,7 +18,6 @@ from forge.tools.coding.lines import (
     split_lines,
 )
 from forge.tools.coding.matching import ASCII_FORMS, closest, occurrences
-from forge.workspace.encoding import printable
 
 _HEADER = re.compile(r"\*\*\* (Add File|Update File|Delete File|Move to): *(.+)")
 _ENVELOPE = re.compile(

@@ -11,11 +11,11 @@ from typing import Any
 
 from attrs import field, frozen
 
+from forge._support.encoding import SNIFFED, Encoding, printable
 from forge._support.suggestions import close_matches
 from forge.errors import ToolError
 from forge.tools.effect import Effect
 from forge.tools.tool import ToolContext, ToolResult
-from forge.workspace.encoding import SNIFFED, Encoding, printable
 from forge.workspace.host import DirectoryEntry, relative
 from forge.workspace.workspace import Workspace
 

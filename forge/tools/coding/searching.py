@@ -7,10 +7,10 @@ from collections.abc import Iterator
 
 from attrs import frozen
 
+from forge._support.encoding import printable
 from forge.errors import ToolError
 from forge.tools.coding.reading import existing, listing
 from forge.tools.tool import ToolResult
-from forge.workspace.encoding import printable
 from forge.workspace.search import Line, Mode
 from forge.workspace.workspace import Workspace
 

@@ -9,8 +9,8 @@ from urllib.parse import urljoin
 
 from lxml import etree
 
+from forge._support.encoding import Encoding
 from forge.errors import ToolError
-from forge.workspace.encoding import Encoding
 
 _UNSEEN = {"script", "style", "noscript", "template", "svg", "nav", "footer", "iframe", "select"}
 _HEADINGS = {f"h{level}": "#" * level + " " for level in range(1, 7)}
