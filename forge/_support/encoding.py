@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import re
+from typing import IO
 
 from attrs import frozen
 
@@ -43,10 +44,22 @@ class Encoding:
         return cls("cp1252" if is_legacy else "utf-8")
 
     @classmethod
+    def of_whole_file(cls, raw: IO[bytes]) -> Encoding | None:
+        """As `of`, for a file that will be decoded strictly, so that every byte of it counts."""
+        head = raw.read(SNIFFED)
+        sniffed = cls.of(head)
+        if sniffed and (sniffed.bom or sniffed.name.startswith("utf-16")):
+            return sniffed
+        raw.seek(0)
+        if _is_utf8(raw):  # Even with NULs, which a power cut leaves at the end of a text file.
+            return cls("utf-8")
+        return cls("cp1252") if sniffed else None
+
+    @classmethod
     def _wide(cls, head: bytes) -> Encoding | None:
         """UTF-16 without a BOM shows as mostly ASCII with every other byte zero."""
         for name, high in (("utf-16-le", head[1::2]), ("utf-16-be", head[::2])):
-            mostly_ascii = len(head) % 2 == 0 and high.count(0) > 0.8 * len(high) > 1
+            mostly_ascii = len(head) % 2 == 0 and high.count(0) > len(high) / 2 >= 1
             if mostly_ascii and not _CONTROL.search(head.decode(name, "replace")):
                 return cls(name)
         return None
@@ -64,6 +77,17 @@ class Encoding:
     @property
     def _errors(self) -> str:
         return "surrogateescape" if self.name in ("utf-8", "cp1252") else "surrogatepass"
+
+
+def _is_utf8(raw: IO[bytes]) -> bool:
+    decoder = codecs.getincrementaldecoder("utf-8")()
+    try:
+        while block := raw.read(SNIFFED):
+            decoder.decode(block)
+        decoder.decode(b"", final=True)
+    except UnicodeDecodeError:
+        return False
+    return True
 
 
 def printable(text: str) -> str:

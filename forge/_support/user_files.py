@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import io
 import json
 import os
@@ -17,16 +16,10 @@ from typing import IO, Any
 import yaml
 from attrs import evolve, field, frozen
 
+from forge._support.encoding import Encoding
 from forge._support.suggestions import choices
 from forge.errors import ConfigError
 
-_MARKS = {  # UTF-32's little-endian mark begins with UTF-16's, so it comes first.
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8-sig",
-}
 _KINDS = {
     str: "text",
     bool: "true or false",
@@ -244,31 +237,11 @@ class _Loader(yaml.SafeLoader):
 
 
 def _as_text(raw: IO[bytes]) -> IO[str]:
-    encoding = _encoding(raw)
-    raw.seek(0)
-    return io.TextIOWrapper(raw, encoding=encoding)
-
-
-def _encoding(raw: IO[bytes]) -> str:
-    block = raw.read(1 << 16)
-    for mark, encoding in _MARKS.items():
-        if block.startswith(mark):
-            return encoding
-    even, odd = block[0::2].count(0), block[1::2].count(0)
-    if max(even, odd) > len(block) // 4 > min(even, odd) * 8:
-        return "utf-16-be" if even > odd else "utf-16-le"
-    decoder = codecs.getincrementaldecoder("utf-8")()
-    try:
-        while block:
-            decoder.decode(block)
-            block = raw.read(1 << 16)
-        decoder.decode(b"", final=True)
-    except UnicodeDecodeError:
-        raw.seek(0)
-        if 0 in raw.read(1 << 16):
-            raise
-        return "cp1252"  # What Windows calls ANSI.
-    return "utf-8"
+    encoding = Encoding.of_whole_file(raw)
+    if encoding is None:
+        raise UnicodeError("The file is binary.")
+    raw.seek(len(encoding.bom))
+    return io.TextIOWrapper(raw, encoding=encoding.name)
 
 
 @contextmanager

@@ -38,6 +38,11 @@ def test_a_legacy_byte_far_into_the_file_is_noticed():
     assert decode(b"a" * 200_000 + b"\xe9", "input").endswith("aé")
 
 
+def test_utf16_with_no_mark_may_have_many_letters_that_are_not_ascii():
+    text = "name: агент\n"
+    assert decode(text.encode("utf-16-le"), "input") == text
+
+
 def test_unreadable_files_are_named(path):
     with pytest.raises(ConfigError, match=r"Cannot read .*file: No such file"):
         read_text(path)
