@@ -10,7 +10,7 @@ from forge.protocol.catalog import Catalog
 from forge.protocol.defusing import restore
 from forge.protocol.limits import DEFAULT_LIMITS, ReplyLimits
 from forge.protocol.reading.attempts import attempt
-from forge.protocol.reading.bare import plain_reply
+from forge.protocol.reading.json_text import plain_reply
 from forge.protocol.reading.repetition import without_loop
 from forge.protocol.reading.scanner import Scanner
 from forge.protocol.reading.stream import Stream

@@ -12,8 +12,7 @@ from forge.messages import Reason, Result
 from forge.protocol.schema.references import nest_schema
 from forge.protocol.schema.validation import schema_fault, shape_fault
 from forge.tools.function import FunctionTool, tool
-from forge.tools.hints import Shape, object_shape
-from forge.tools.members import Member
+from forge.tools.hints import Member, Shape, object_shape
 from forge.tools.tool import as_text
 
 

@@ -14,8 +14,7 @@ from attrs import field, frozen
 from forge._support.threads import call_off_loop
 from forge.errors import ConfigError, ToolError
 from forge.tools.effect import Effect, Predict
-from forge.tools.hints import NO_DEFAULT, object_shape
-from forge.tools.members import Member, resolve_hints
+from forge.tools.hints import NO_DEFAULT, Member, object_shape, resolve_hints
 from forge.tools.tool import OutputLimit, Tool, ToolContext, ToolLike
 
 _CONTEXT_AS_TEXT = re.compile(r"""['"]?([\w.]*Optional\[)?(\w+\.)*ToolContext(]| \| None)?['"]?""")

@@ -19,6 +19,8 @@ import weakref
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from typing import Self
 
+from attrs import frozen
+
 from forge._support.threads import in_thread
 
 GRACE = 2
@@ -26,6 +28,8 @@ GRACE = 2
 
 _CHUNK = 1 << 16
 _CODE_WIDTH = 11
+# Leaves room within a megabyte for the marker, and for what a tool adds.
+_HALF = 499_000
 
 
 def new_mark() -> str:
@@ -203,3 +207,30 @@ def _start_of_partial(mark: bytes, data: bytes) -> int:
     """Where `data` ends in the beginning of `mark`, or its length."""
     start = data.rfind(mark[:1], -len(mark))
     return start if start >= 0 and mark.startswith(data[start:]) else len(data)
+
+
+@frozen
+class Completed:
+    """`output` is stdout and stderr together. `exit_code` is None after a timeout."""
+
+    output: str
+    exit_code: int | None
+    seconds: float
+
+
+class HeadAndTail:
+    """Both ends of output of any length, in bounded memory."""
+
+    def __init__(self) -> None:
+        self._kept = bytearray()
+        self._dropped = 0
+
+    def add(self, data: bytes) -> None:
+        self._kept += data
+        if (excess := len(self._kept) - 2 * _HALF) > 0:
+            del self._kept[_HALF : _HALF + excess]
+            self._dropped += excess
+
+    def text(self) -> str:
+        marker = f"\n[{self._dropped:,} bytes left out]\n".encode() if self._dropped else b""
+        return (self._kept[:_HALF] + marker + self._kept[_HALF:]).decode("utf-8", "replace")

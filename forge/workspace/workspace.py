@@ -18,7 +18,7 @@ from forge._support.threads import in_thread
 from forge.errors import ToolError
 from forge.workspace.globs import matcher
 from forge.workspace.host import DirectoryEntry, Host, joined, relative
-from forge.workspace.output import Completed, HeadAndTail
+from forge.workspace.process import Completed, HeadAndTail
 from forge.workspace.search import Found, Mode, Query, Ripgrep, UnsupportedPatternError, search
 from forge.workspace.tree import Tree, lineage
 
@@ -165,7 +165,7 @@ class Workspace:
             if site.has_ripgrep:
                 with contextlib.suppress(UnsupportedPatternError):
                     return await search(Ripgrep(tree, query), *where)
-            from forge.workspace.scan import PythonEngine
+            from forge.workspace.python_search import PythonEngine
 
             return await search(PythonEngine(tree, query, timeout), *where)
 

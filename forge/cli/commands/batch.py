@@ -27,7 +27,7 @@ from forge.errors import ConfigError
 from forge.messages import Reason, Result
 
 if TYPE_CHECKING:
-    from forge.batch.submitting import Submitter
+    from forge.batch.submitter import Submitter
 
 
 @frozen(kw_only=True)
@@ -166,7 +166,7 @@ async def _cancel(ledger: Ledger, job: Job, remote: TemporalFlags, prompter: Una
 
 
 async def _submitter(job: Job, remote: TemporalFlags) -> "Submitter":
-    from forge.batch.submitting import Submitter  # Needs an extra.
+    from forge.batch.submitter import Submitter  # Needs an extra.
     from forge.batch.workflow import connect
 
     client = await connect(remote.temporal or "")

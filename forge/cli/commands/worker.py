@@ -81,8 +81,8 @@ def command(
 
 
 async def _work(address: str, queue: str, concurrency: int, jobs: "_Jobs") -> None:
+    from forge.batch.worker import GRACE, work_until
     from forge.batch.workflow import connect  # Needs an extra, which --help must not.
-    from forge.batch.working import GRACE, work_until
 
     def leave(*_: object) -> None:
         loop.call_soon_threadsafe(leaving.set)

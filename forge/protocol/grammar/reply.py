@@ -1,10 +1,15 @@
-"""A whole reply: reasoning, then prose, then calls."""
+"""A whole reply: reasoning, then prose, then calls, in JSON or as XML elements.
+
+In XML, an array or object is admitted in the forms that models like to write. A model that is
+refused the form it had in mind writes `[]` instead, which is valid and wrong.
+"""
 
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from forge.messages import LOOP_BREAKING
-from forge.protocol.grammar.elements import arguments_element
 from forge.protocol.grammar.literals import COLON, COMMA, Literals
 from forge.protocol.grammar.patterns import (
     SPACE,
@@ -19,7 +24,7 @@ from forge.protocol.grammar.patterns import (
     series,
     text_without,
 )
-from forge.protocol.schema.loosening import Schema
+from forge.protocol.schema.loosening import Schema, options
 from forge.protocol.style import Style
 
 LONGEST_THOUGHT = 300
@@ -30,6 +35,11 @@ _IN_THOUGHT = Production("letter", choice(none_of("<\r\n"), series("<", Chars(" 
 _THOUGHT = series(none_of("<{[` \t\r\n"), Repeat(_IN_THOUGHT, 0, LONGEST_THOUGHT - 1))
 _NO_CALL = Production("prose", text_without("<tool>"))
 _PROSE = series(_NO_CALL, many("`<tool>`", _NO_CALL))
+_NAME = re.compile(r"[A-Za-z_][\w.-]{0,99}")
+_NOT_CLOSING = choice(
+    none_of("]"), series("]", none_of("]")), series("]]", many("]"), none_of("]>"))
+)
+_CDATA = Production("cdata", series("<![CDATA[", many(_NOT_CLOSING), Repeat("]", 2), ">"))
 
 
 def reply_pattern(tools: Mapping[str, Schema], style: Style, allow_text: bool) -> Production:
@@ -66,3 +76,74 @@ def _xml_rest(name: str, schema: Schema, literals: Literals) -> Pattern:
 def _json_rest(name: str, schema: Schema, literals: Literals) -> Pattern:
     quoted = json.dumps(name, ensure_ascii=False)
     return series(quoted, COMMA, '"arguments"', COLON, literals.value(schema), SPACE, "}")
+
+
+def arguments_element(schema: Schema, literals: Literals) -> Pattern:
+    return series("<arguments>", _members("arguments", schema, literals), "</arguments>")
+
+
+def _members(name: str, schema: Schema, literals: Literals) -> Pattern:
+    """An object as a literal or, where its keys can be tags, as child elements."""
+    literal = _padded(literals.value(schema))
+    if schema.get("additionalProperties", True):
+        # A regular grammar cannot pair up tags that it does not know.
+        return choice(literal, series(SPACE, optional("<", none_of("/!"), _text(name))))
+    children = []
+    for key, value in schema["properties"].items():
+        if _NAME.fullmatch(key):
+            child = series(_element(key, value, literals), SPACE)
+            children.append(child if key in schema["required"] else optional(child))
+        elif key in schema["required"]:
+            return literal
+    return choice(literal, series(SPACE, *children))
+
+
+def _element(name: str, schema: Schema, literals: Literals) -> Pattern:
+    if {"type": "string"} in options(schema):
+        inside = _text(name)  # This holds every other form too.
+    else:
+        inside = choice(*(_content(name, option, literals) for option in options(schema)))
+    return Production("element", series(f"<{name}>", inside, f"</{name}>"))
+
+
+def _content(name: str, schema: Schema, literals: Literals) -> Pattern:
+    if "enum" in schema:
+        return choice(*(_constant(value, literals) for value in schema["enum"]))
+    if schema["type"] == "object":
+        return _members(name, schema, literals)
+    literal = _padded(literals.value(schema))
+    return (
+        choice(literal, *_items(name, schema, literals)) if schema["type"] == "array" else literal
+    )
+
+
+def _items(name: str, schema: Schema, literals: Literals) -> Iterator[Pattern]:
+    """An array without brackets: `<item>` elements, or a lone value.
+
+    Not a lone number, though: a model that set out to write "1, 2" would be stopped at the 1.
+    """
+    items = schema.get("items", {"type": "string"})
+    yield series(SPACE, Repeat(series(_element("item", items, literals), SPACE), 1))
+    for option in options(items):
+        if option == {"type": "string"}:
+            yield series(SPACE, none_of("[< \t\n"), _text(name))
+        elif option.get("type") == "object":
+            yield _padded(literals.value(option))
+        else:
+            words = [word for word in option.get("enum", ()) if isinstance(word, str)]
+            yield from filter(_NAME.fullmatch, words)
+
+
+def _constant(value: Any, literals: Literals) -> Pattern:
+    if not isinstance(value, str):
+        return literals.value({"enum": [value]})
+    return choice(value, series("<![CDATA[", value.replace("]]>", "]]]]><![CDATA[>"), "]]>"))
+
+
+def _text(name: str) -> Pattern:
+    """Raw text and CDATA sections, in which alone the element's closing tag may appear."""
+    return Production("text", text_without(f"</{name}>", "<![CDATA[", admitting=_CDATA))
+
+
+def _padded(pattern: Pattern) -> Pattern:
+    return series(SPACE, pattern, SPACE)

@@ -19,9 +19,9 @@ from forge.protocol.reading.dialects import (
     Dialect,
 )
 from forge.protocol.reading.elements import BOUNDARY, STUMP
+from forge.protocol.reading.literals import INNER_QUOTES
 from forge.protocol.reading.objects import NotACall
 from forge.protocol.reading.pythonic import CALL
-from forge.protocol.reading.quoted import INNER_QUOTES
 from forge.protocol.regexes import regex
 
 _BEFORE = regex(r"(?:\s++|<!--[^<>]{0,500}-->)*+")

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from forge.messages import Chunk
 from forge.protocol.chat_tokens import MADE_UP
-from forge.protocol.reading.bare import BareText
 from forge.protocol.reading.dialects import WRAPPERS
+from forge.protocol.reading.json_text import BareText
 from forge.protocol.reading.repetition import WINDOWS, loop_period
 from forge.protocol.reading.scanner import Scanner
 from forge.protocol.regexes import regex

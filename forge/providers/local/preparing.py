@@ -1,4 +1,7 @@
-"""From a model's name to weights that are ready to load: download once, quantise once."""
+"""From a model's name to weights that are ready to load: download once, quantise once.
+
+A model that would not fit this machine's memory is refused.
+"""
 
 from __future__ import annotations
 
@@ -14,11 +17,12 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from attrs import frozen
+
 from forge._support.home import cache_dir
 from forge._support.threads import in_thread
 from forge.errors import ModelNotFoundError, ProviderError
 from forge.providers.local import jobs
-from forge.providers.local.resources import SMALLER, Needs, amount
 from forge.providers.local.sources import (
     Download,
     downloaded,
@@ -33,6 +37,12 @@ Progress = Callable[[str], object]
 _POLL_SECONDS = 0.2
 _REPORT_SECONDS = 10
 _QUIET = {"RUST_LOG": "off", "HF_HUB_DISABLE_PROGRESS_BARS": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
+SMALLER = (
+    "Use a smaller model, such as local:HuggingFaceTB/SmolLM2-360M-Instruct, a 4-bit .gguf file, "
+    "or a server, as in ollama:qwen3:4b."
+)
+_ENGINE = 200_000_000
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 async def prepare(model: str, progress: Progress) -> Path:
@@ -158,3 +168,44 @@ def _size(*paths: Path) -> int:
             with contextlib.suppress(FileNotFoundError):  # A finished download was just renamed.
                 total += file.stat().st_size
     return total
+
+
+@frozen
+class Needs:
+    """Estimates, in bytes of memory. `to_quantise` is 0 where there is no need to."""
+
+    to_run: int
+    to_quantise: int = 0
+
+    @classmethod
+    def of(cls, size: int, *, quantised: bool) -> Needs:
+        """For weights that take `size` bytes on disk. Sixteen bits come down to about five."""
+        if quantised:
+            return cls(_ENGINE + size * 2)
+        return cls(_ENGINE + size * 2 // 3, _ENGINE + size * 2)
+
+    def __str__(self) -> str:
+        once = f", and {amount(self.to_quantise)} once to quantise" if self.to_quantise else ""
+        return f"about {amount(self.to_run)} of memory to run{once}"
+
+    def check(self, model: str) -> None:
+        if max(self.to_run, self.to_quantise) > (total := _total_memory()):
+            raise ProviderError(
+                f"{model} needs {self}, but this machine has {amount(total)}. {SMALLER}",
+                retryable=False,
+            )
+
+
+def amount(size: int) -> str:
+    return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
+
+
+def _total_memory() -> int:
+    """Not what is free just now: the system makes room by dropping caches and by swapping."""
+    import psutil
+
+    limits = [psutil.virtual_memory().total]
+    for path in _CONTAINER_LIMITS:
+        with contextlib.suppress(OSError, ValueError):  # No container, or no limit.
+            limits.append(int(Path(path).read_bytes()))
+    return min(limits)
