@@ -36,7 +36,7 @@ class _ToolSpan:
 
 
 @define
-class _Turn:
+class _TurnSpans:
     """`asked_at` is when the model call that is under way began."""
 
     span: Span
@@ -70,7 +70,7 @@ class Tracing:
         self._tracer = trace.get_tracer("forge", tracer_provider=tracer_provider)
         self._agent_name = agent_name
         self._capture = capture_content
-        self._turns: dict[str, _Turn] = {}
+        self._turns: dict[str, _TurnSpans] = {}
         self._lock = threading.RLock()
 
     def __call__(self, event: events.Event) -> None:
@@ -80,7 +80,7 @@ class Tracing:
             elif isinstance(event, events.TurnStart):
                 self._start_turn(event)
 
-    def _follow(self, turn: _Turn, event: events.Event) -> None:
+    def _follow(self, turn: _TurnSpans, event: events.Event) -> None:
         match event:
             case events.UserInput() | events.Steering():
                 turn.inputs.append(event.text)
@@ -120,9 +120,9 @@ class Tracing:
                     call.subagents.append(event.conversation_id)
         attributes = {"gen_ai.agent.name": name}
         span = self._span("invoke_agent", name, parent, event, event.timestamp, attributes)
-        self._turns[event.conversation_id] = _Turn(span, event.conversation_id)
+        self._turns[event.conversation_id] = _TurnSpans(span, event.conversation_id)
 
-    def _end_turn(self, turn: _Turn, event: events.TurnEnd) -> None:
+    def _end_turn(self, turn: _TurnSpans, event: events.TurnEnd) -> None:
         result = event.result
         if result.reason is Reason.CANCELLED and turn.asked_at is not None:
             self._record_failure(turn, event, "cancelled", "")
@@ -143,7 +143,7 @@ class Tracing:
                 self._close_call(call, timestamp)
             turn.span.end(_nanos(timestamp))
 
-    def _record_reply(self, turn: _Turn, event: events.UsageEvent) -> None:
+    def _record_reply(self, turn: _TurnSpans, event: events.UsageEvent) -> None:
         """A model call's span is made at its end, when the events have said which model it was."""
         provider = _PROVIDER_NAMES.get(event.provider, event.provider)
         named = {"gen_ai.request.model": event.model, "gen_ai.provider.name": provider}
@@ -155,17 +155,19 @@ class Tracing:
         span.end(_nanos(event.timestamp))
         turn.asked_at, turn.answer = None, ""
 
-    def _record_failure(self, turn: _Turn, event: events.Event, kind: str, message: str) -> None:
+    def _record_failure(
+        self, turn: _TurnSpans, event: events.Event, kind: str, message: str
+    ) -> None:
         span = self._chat_span(turn, event, min(turn.asked_at or event.timestamp, event.timestamp))
         self._fail(span, kind, message)
         span.end(_nanos(event.timestamp))
         turn.asked_at = None
 
-    def _chat_span(self, turn: _Turn, event: events.Event, start: float) -> Span:
+    def _chat_span(self, turn: _TurnSpans, event: events.Event, start: float) -> Span:
         model = turn.model.get("gen_ai.request.model", "")
         return self._span("chat", model, turn.span, event, start, turn.model)
 
-    def _start_call(self, turn: _Turn, event: events.ToolCallStart) -> None:
+    def _start_call(self, turn: _TurnSpans, event: events.ToolCallStart) -> None:
         arguments = json.dumps(event.arguments, default=str)
         attributes = self._content({"gen_ai.tool.call.arguments": arguments}) | {
             "gen_ai.tool.name": event.name,

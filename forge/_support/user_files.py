@@ -76,17 +76,17 @@ def write_atomically(path: Path, text: str | Iterable[str]) -> None:
     with _faults(str(path), "write"):
         target = path.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
-        descriptor, draft = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")
+        descriptor, temporary = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")
         try:
             with open(descriptor, "w", encoding="utf-8") as file:
                 file.writelines([text] if isinstance(text, str) else text)
                 file.flush()
                 os.fsync(descriptor)
             if target.exists():
-                shutil.copymode(target, draft)
-            os.replace(draft, target)
+                shutil.copymode(target, temporary)
+            os.replace(temporary, target)
         finally:
-            Path(draft).unlink(missing_ok=True)
+            Path(temporary).unlink(missing_ok=True)
 
 
 @frozen
@@ -173,12 +173,12 @@ def read_json(path: Path, *, comments: bool = False) -> Entry:
     """`comments` allows those and trailing commas, as VS Code does. A rewrite would lose them."""
     text = read_text(path)
     for extra, pattern in _JSON_EXTRAS.items():
-        bare = re.sub(pattern, lambda found: found[1] or re.sub(".", " ", found[0]), text)
-        if bare != text and not comments:
-            first = next(at for at, kept in enumerate(bare) if kept != text[at])
+        stripped = re.sub(pattern, lambda found: found[1] or re.sub(".", " ", found[0]), text)
+        if stripped != text and not comments:
+            first = next(at for at, kept in enumerate(stripped) if kept != text[at])
             line = text.count("\n", 0, first) + 1
             raise ConfigError(f"{path}:{line}: not valid JSON: it has a {extra}. Delete that.")
-        text = bare
+        text = stripped
     try:
         value = json.loads(text) if text.strip() else None
     except json.JSONDecodeError as error:

@@ -25,7 +25,7 @@ from forge.messages import Result
 RunTask = Callable[[Task], Awaitable[Result]]
 
 DEFAULT_CONCURRENCY = 4
-_PATIENCE = 10
+_MAX_SETUP_FAILURES = 10
 
 
 async def run_batch(
@@ -65,20 +65,22 @@ async def run_here(ledger: Ledger, run: RunTask, concurrency: int) -> None:
             return
         except (Exception, asyncio.CancelledError) as error:
             # A task that awaited something cancelled has failed. The batch itself goes on.
-            if (lane := asyncio.current_task()) and lane.cancelling():
+            if (worker := asyncio.current_task()) and worker.cancelling():
                 raise
             result = failure(error)
-            in_a_row = in_a_row + 1 if blames_the_setup(error) else 0
+            in_a_row = in_a_row + 1 if is_setup_fault(error) else 0
         ledger.record(task, result)
-        if in_a_row == _PATIENCE:
-            stop = ForgeError(f"Stopped after {_PATIENCE} tasks in a row failed: {result.text}")
+        if in_a_row == _MAX_SETUP_FAILURES:
+            stop = ForgeError(
+                f"Stopped after {_MAX_SETUP_FAILURES} tasks in a row failed: {result.text}"
+            )
 
     await for_each(takewhile(lambda _: stop is None, ledger.to_do()), do, concurrency)
     if stop and ledger.summary.missing:
         raise stop
 
 
-def blames_the_setup(error: BaseException) -> bool:
+def is_setup_fault(error: BaseException) -> bool:
     """Whether a task failed for something of this machine's, such as its key or its server."""
     if isinstance(error, AuthenticationError | ModelNotFoundError | HistoryError | ConfigError):
         return True
@@ -86,7 +88,7 @@ def blames_the_setup(error: BaseException) -> bool:
         return error.unreachable
     # An error that reports another, as a `StepError` does, is judged by that one.
     cause = error.__cause__
-    return isinstance(error, ForgeError) and cause is not None and blames_the_setup(cause)
+    return isinstance(error, ForgeError) and cause is not None and is_setup_fault(cause)
 
 
 async def for_each(
@@ -94,7 +96,7 @@ async def for_each(
 ) -> None:
     """A task is read only when there is room for it. The first exception cancels the others."""
 
-    async def lane() -> None:
+    async def worker() -> None:
         for task in tasks:
             await do(task)
             await asyncio.sleep(0)  # Tasks that never wait would otherwise shut out Ctrl-C.
@@ -102,6 +104,6 @@ async def for_each(
     try:
         async with asyncio.TaskGroup() as group:
             for _ in range(at_once):
-                group.create_task(lane())
+                group.create_task(worker())
     except ExceptionGroup as errors:
         raise errors.exceptions[0] from None

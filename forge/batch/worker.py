@@ -14,7 +14,7 @@ from temporalio.service import RPCError
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from forge.batch.results import failure
-from forge.batch.running import blames_the_setup
+from forge.batch.running import is_setup_fault
 from forge.batch.tasks import Task
 from forge.batch.workflow import ACTIVITY, LARGEST_PAYLOAD, Payload, TaskWorkflow, size_of
 from forge.errors import ForgeError
@@ -23,9 +23,9 @@ from forge.messages import Reason, Result, to_plain
 RunJob = Callable[[Task, Payload], Awaitable[Result]]
 
 GRACE = timedelta(seconds=10)
-_BEAT = timedelta(seconds=1)
+_HEARTBEAT = timedelta(seconds=1)
 # A worker hears that a task was cancelled only in the answer to a heartbeat.
-_BEAT_SENT = timedelta(seconds=3)
+_HEARTBEAT_SENT = timedelta(seconds=3)
 _TOO_LARGE = "The answer is over Temporal's limit of 1.8 MB. Read it in the stored conversation."
 
 
@@ -45,12 +45,12 @@ def _worker(client: Client, queue: str, run: RunJob, concurrency: int) -> Worker
     @activity.defn(name=ACTIVITY)
     async def run_task(job: Payload) -> Payload:
         await _require_current(client)
-        beating = asyncio.create_task(_beat())
+        beating = asyncio.create_task(_heartbeat())
         try:
             return _as_payload(await run(Task(**job["task"]), job["settings"]))
         except Exception as error:
             result = _as_payload(failure(error))
-            if blames_the_setup(error):  # Another worker, or a later moment, may do better.
+            if is_setup_fault(error):  # Another worker, or a later moment, may do better.
                 raise ApplicationError(ascii(str(error)[:500]), result) from None
             return result
         finally:
@@ -65,7 +65,7 @@ def _worker(client: Client, queue: str, run: RunJob, concurrency: int) -> Worker
         # A cached workflow is tied to its worker, and would wait for a dead one.
         max_cached_workflows=0,
         max_concurrent_activities=concurrency,
-        max_heartbeat_throttle_interval=_BEAT_SENT,
+        max_heartbeat_throttle_interval=_HEARTBEAT_SENT,
         graceful_shutdown_timeout=GRACE,
     )
 
@@ -78,9 +78,9 @@ async def _require_current(client: Client) -> None:
         raise ApplicationError(f"The task is no longer this worker's: {error.message}") from None
 
 
-async def _beat() -> None:
+async def _heartbeat() -> None:
     while True:
-        await asyncio.sleep(_BEAT.total_seconds())
+        await asyncio.sleep(_HEARTBEAT.total_seconds())
         activity.heartbeat()
 
 
@@ -88,5 +88,5 @@ def _as_payload(result: Result) -> Payload:
     payload: Payload = to_plain(result)
     if size_of(payload) <= LARGEST_PAYLOAD:
         return payload
-    bare = evolve(result, text=_TOO_LARGE, reason=Reason.ERROR, output=None, suggestions=())
-    return _as_payload(bare)
+    shortened = evolve(result, text=_TOO_LARGE, reason=Reason.ERROR, output=None, suggestions=())
+    return _as_payload(shortened)

@@ -84,7 +84,7 @@ class McpServer:
         session = self._open()
         try:
             session.started.result()
-            self._adopt(session)
+            self._load_tools(session)
         except BaseException:
             self.close()
             raise
@@ -94,7 +94,7 @@ class McpServer:
         session = await in_thread(self._open)  # Importing the SDK takes most of a second.
         try:
             await asyncio.wrap_future(session.started)
-            self._adopt(session)
+            self._load_tools(session)
         except BaseException:
             await self.aclose()
             raise
@@ -139,15 +139,15 @@ class McpServer:
         except ConfigError as error:
             raise ConfigError(f"MCP server {self.name!r}: {error}") from None
 
-    def _adopt(self, session: McpSession) -> None:
+    def _load_tools(self, session: McpSession) -> None:
         offered, skipped = session.listing.tools, session.listing.skipped
-        names = {_fit(name): name for name in offered} | {n: n for n in [*offered, *skipped]}
+        names = {_valid_name(name): name for name in offered} | {n: n for n in [*offered, *skipped]}
         for name in self.safelist or ():
             if name not in names:
                 raise ConfigError(
                     f"The safelist names {name!r}, which MCP server {self.name!r} does not have."
                     f"{did_you_mean(name, offered)} "
-                    f"It has: {', '.join(map(_fit, offered)) or 'none'}."
+                    f"It has: {', '.join(map(_valid_name, offered)) or 'none'}."
                 )
         wanted = {names[name] for name in (names if self.safelist is None else self.safelist)}
         self.skipped = {name: fault for name, fault in skipped.items() if name in wanted}
@@ -173,7 +173,7 @@ class McpTool:
 
     @server_name.default
     def _name_of_server(self) -> str:
-        return _fit(self._server.name)
+        return _valid_name(self._server.name)
 
     async def run(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
         if (session := self._server._session) is None:
@@ -183,7 +183,7 @@ class McpTool:
 
 def _local_names(names: Iterable[str]) -> dict[str, str]:
     """A name that already fits is kept. A checksum parts the others where they would meet."""
-    local = {name: _fit(name) for name in names}
+    local = {name: _valid_name(name) for name in names}
     taken = {name for name, fitted in local.items() if name == fitted}
     for name, fitted in local.items():
         if name != fitted and fitted in taken:
@@ -193,6 +193,6 @@ def _local_names(names: Iterable[str]) -> dict[str, str]:
     return local
 
 
-def _fit(name: str) -> str:
+def _valid_name(name: str) -> str:
     fitted = re.sub(r"[^A-Za-z0-9_-]", "_", name)
     return (fitted if re.match(r"[A-Za-z_]", fitted) else f"_{fitted}")[:_LONGEST_NAME]

@@ -27,7 +27,7 @@ from mcp.shared.exceptions import ConnectionClosedError
 from forge.errors import ToolError
 from forge.mcp.errors import McpError
 from forge.mcp.target import Endpoint, Target
-from forge.mcp.wire import Listing, read_result
+from forge.mcp.wire import ToolListing, read_result
 from forge.tools.tool import ToolResult
 
 _EXCEPTION = re.compile(r"\w*(Error|Exception)\b")
@@ -40,7 +40,7 @@ class McpSession:
     """`started` is done once the tools are listed, or holds the reason why they are not."""
 
     def __init__(self, name: str, target: Target, timeout: float) -> None:
-        self.listing = Listing()
+        self.listing = ToolListing()
         self.started: Future[None] = Future()
         self.started.set_running_or_notify_cancel()  # A waiter that gives up cannot cancel it.
         self._name = name
@@ -91,9 +91,9 @@ class McpSession:
 
     def _run(self) -> None:
         with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
-            runner.run(self._live())
+            runner.run(self._serve())
 
-    async def _live(self) -> None:
+    async def _serve(self) -> None:
         problem = "was closed before it had started."
         with tempfile.TemporaryFile("a+b") as self._stderr:
             try:
@@ -108,8 +108,8 @@ class McpSession:
             self.started.set_exception(McpError(f"MCP server {self._name!r} {problem}"))
 
     async def _connect(self) -> None:
-        screens = [self.listing.screen]
-        client = Client(self._transport(), middleware=screens, validate_tool_results=False)
+        middleware = [self.listing.drop_invalid_tools]
+        client = Client(self._transport(), middleware=middleware, validate_tool_results=False)
         with anyio.fail_after(self._timeout) as starting:
             async with client:
                 await self.listing.fetch(client)
@@ -156,7 +156,7 @@ class McpSession:
         if isinstance(error, ConnectionClosedError):
             if self._is_remote:
                 return f"cannot be reached: {_one_line(error.__cause__ or error)}."
-            return f"has stopped{self._last_words()}."
+            return f"has stopped{self._stderr_tail()}."
         status = f" with HTTP {self._status}" if self._status >= 400 else ""
         return f"failed{status}: {_one_line(error)}."
 
@@ -170,7 +170,7 @@ class McpSession:
         slow = ", or raise its timeout" if isinstance(error, TimeoutError) else ""
         return f"Check its command and args{slow}."
 
-    def _last_words(self) -> str:
+    def _stderr_tail(self) -> str:
         if self._stderr is None or self._stderr.closed:
             return ""
         self._stderr.seek(max(0, self._stderr.seek(0, os.SEEK_END) - 4000))

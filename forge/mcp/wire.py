@@ -13,7 +13,7 @@ from forge.protocol.schema.validation import schema_fault
 from forge.tools.tool import ToolResult
 
 
-class Listing:
+class ToolListing:
     """A server's tools by its own names for them, and why any were left out."""
 
     def __init__(self) -> None:
@@ -33,7 +33,9 @@ class Listing:
                 self.tools.setdefault(tool.name, spec)
             cursor = page.next_cursor or None
 
-    async def screen(self, message: MCPMessage[ClientSession], send: SendNext) -> dict[str, Any]:
+    async def drop_invalid_tools(
+        self, message: MCPMessage[ClientSession], send: SendNext
+    ) -> dict[str, Any]:
         """Client middleware. Left to itself, the SDK rejects a whole page for one bad tool."""
         page = await send(message)
         if message.method != "tools/list" or not isinstance(page.get("tools"), list):

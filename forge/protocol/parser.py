@@ -13,7 +13,7 @@ from forge.protocol.reading.attempts import attempt
 from forge.protocol.reading.json_text import plain_reply
 from forge.protocol.reading.repetition import without_loop
 from forge.protocol.reading.scanner import Scanner
-from forge.protocol.reading.stream import Stream
+from forge.protocol.reading.stream import StreamScanner
 from forge.protocol.schema.coercion import encodable
 
 
@@ -27,8 +27,8 @@ class ReplyParser:
     def __init__(
         self, catalog: Catalog, *, limits: ReplyLimits = DEFAULT_LIMITS, bare: bool = False
     ) -> None:
-        self._catalog, self._limits, self._bare = catalog, limits, bare
-        self._stream = Stream(Scanner(catalog, limits, bare=bare, live=True), bare)
+        self._catalog, self._limits, self._json_only = catalog, limits, bare
+        self._stream = StreamScanner(Scanner(catalog, limits, json_only=bare, live=True), bare)
         self._parts: list[str] = []
         self._size = 0
         self.settled = False
@@ -50,16 +50,16 @@ class ReplyParser:
             )
             return Reply(attempts=(ToolCall("", error=error),), finish_reason=finish_reason)
         text = encodable("".join(self._parts)).removeprefix("\ufeff")
-        if self._bare and (said := plain_reply(text)) is not None:
+        if self._json_only and (said := plain_reply(text)) is not None:
             return Reply(text=self._tidy(said), finish_reason=finish_reason)
-        scanner = Scanner(self._catalog, self._limits, bare=self._bare, live=False)
+        scanner = Scanner(self._catalog, self._limits, json_only=self._json_only, live=False)
         scanner.scan(text, truncated=finish_reason in ("length", "content_filter"))
-        transcript = scanner.transcript
+        parsed = scanner.parsed
         return Reply(
-            text=self._tidy(transcript.text),
-            reasoning=self._tidy(transcript.reasoning),
-            attempts=tuple(attempt(it, self._catalog, self._limits) for it in transcript.drafts),
-            repairs=transcript.repairs,
+            text=self._tidy(parsed.text),
+            reasoning=self._tidy(parsed.reasoning),
+            attempts=tuple(attempt(it, self._catalog, self._limits) for it in parsed.written_calls),
+            repairs=parsed.repairs,
             finish_reason=finish_reason,
         )
 

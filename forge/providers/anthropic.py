@@ -82,7 +82,7 @@ class AnthropicProvider(RemoteProvider):
             {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
             for tool in request.tools
         ]
-        start = _SoFar(self.model, zlib.crc32(encode(system, tools)))
+        start = _SentPrefix(self.model, zlib.crc32(encode(system, tools)))
         items, sent = self._history.encode(request.messages, start)
         thinking = self._thinking(request, may_think=sent.opened_with_thought is not False)
         # A model that is not a Claude gets what was asked for, and may refuse it.
@@ -123,7 +123,7 @@ class AnthropicProvider(RemoteProvider):
 
 
 @frozen
-class _SoFar:
+class _SentPrefix:
     """What has been sent. `opened_with_thought` is None until this turn has had a reply."""
 
     model: str
@@ -131,7 +131,9 @@ class _SoFar:
     opened_with_thought: bool | None = None
 
 
-def _write(message: Message, results: Sequence[Message], sent: _SoFar) -> tuple[bytes, _SoFar]:
+def _write(
+    message: Message, results: Sequence[Message], sent: _SentPrefix
+) -> tuple[bytes, _SentPrefix]:
     """A signature is bound to everything before it.
 
     So a reply keeps the checksum of its request, and its thoughts go back only while that holds.
@@ -145,7 +147,7 @@ def _write(message: Message, results: Sequence[Message], sent: _SoFar) -> tuple[
     item = encode(*turns)
     opened = bool(kept) if sent.opened_with_thought is None else sent.opened_with_thought
     checksum = zlib.crc32(item, sent.checksum)
-    return item, _SoFar(sent.model, checksum, None if message.role == "user" else opened)
+    return item, _SentPrefix(sent.model, checksum, None if message.role == "user" else opened)
 
 
 def _tool_use(call: ToolCall) -> Json:

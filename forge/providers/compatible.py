@@ -10,7 +10,7 @@ from attrs import define, frozen
 
 from forge.errors import ConfigError
 from forge.messages import DEFAULT_WINDOW, ConstraintKind, ModelInfo, Request
-from forge.providers.http.chat_completions import ChatHistory, ChatReader, function_tools
+from forge.providers.http.chat_completions import ChatEncoder, ChatReader, function_tools
 from forge.providers.http.remote import HttpRequest, RemoteProvider, Service
 from forge.providers.http.wire import Json, count, dig, present
 
@@ -109,7 +109,7 @@ class OpenAICompatibleProvider(RemoteProvider):
 
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
-        self._history = ChatHistory()
+        self._history = ChatEncoder()
         self._found = self._service
         self._api = self._address.path.removesuffix("/chat/completions") or "/v1"
 

@@ -11,9 +11,9 @@ from attrs import evolve
 from forge.messages import DEFAULT_WINDOW, Chunk, ModelInfo, Request, ToolCall, Usage
 from forge.protocol.schema.references import inline_references
 from forge.providers.http.calls import native_call
-from forge.providers.http.chat_completions import ChatHistory, function_tools
+from forge.providers.http.chat_completions import ChatEncoder, function_tools
 from forge.providers.http.remote import HttpRequest, RemoteProvider, Service
-from forge.providers.http.wire import Json, Lines, count, dig, merged, present
+from forge.providers.http.wire import Json, JsonLines, count, dig, merged, present
 
 # A model's full window can take tens of gigabytes, so more than this has to be asked for.
 _WINDOW_AT_MOST = 16_384
@@ -33,12 +33,12 @@ class OllamaProvider(RemoteProvider):
         how_to_start="Start it with `ollama serve`, or pass base_url.",
         no_model="Download it with `ollama pull {model}`.",
     )
-    _framing = Lines
+    _framing = JsonLines
     _optional: ClassVar[Mapping[str, str]] = {"think": "think"}
 
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
-        self._history = ChatHistory(ollama=True)
+        self._history = ChatEncoder(ollama=True)
         self._api = re.sub(r"/(v1|api(/chat)?)$", "", self._address.path) + "/api"
         given = self.options or {}
         top = {name: value for name, value in given.items() if name in _TOP_LEVEL}

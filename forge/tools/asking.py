@@ -34,7 +34,7 @@ class Question:
 
 
 @frozen
-class _Entry:
+class _BatchQuestion:
     id: str
     question: str
     kind: Kind = "text"
@@ -59,13 +59,13 @@ def asking_tools(ask: Callable[[Question], Answer | Awaitable[Answer]] | None) -
 
     async def ask_user(question: str, kind: Kind = "text", choices: tuple[str, ...] = ()) -> str:
         """Ask the user a question, and go on with the answer."""
-        return await answer_to(_settled(Question(question, kind, choices)))
+        return await answer_to(_normalised(Question(question, kind, choices)))
 
     async def ask_user_batch(
-        questions: Annotated[list[_Entry], {"minItems": 1}],
+        questions: Annotated[list[_BatchQuestion], {"minItems": 1}],
     ) -> dict[str, str]:
         """Ask the user several questions, each with its own id."""
-        checked = {q.id: _settled(Question(q.question, q.kind, q.choices)) for q in questions}
+        checked = {q.id: _normalised(Question(q.question, q.kind, q.choices)) for q in questions}
         if len(checked) < len(questions):
             raise ToolError("Two questions have the same id. Give each its own.")
         return {id: await answer_to(question) for id, question in checked.items()}
@@ -73,7 +73,7 @@ def asking_tools(ask: Callable[[Question], Answer | Awaitable[Answer]] | None) -
     return [tool(ask_user, effect=harmless), tool(ask_user_batch, effect=harmless)]
 
 
-def _settled(question: Question) -> Question:
+def _normalised(question: Question) -> Question:
     """Models often give choices and leave out the kind, or add choices to a yes or no."""
     if not question.text.strip():
         raise ToolError("The question is empty.")

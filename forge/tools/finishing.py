@@ -12,7 +12,7 @@ from forge.messages import Reason, Result
 from forge.protocol.schema.references import nest_schema
 from forge.protocol.schema.validation import schema_fault, shape_fault
 from forge.tools.function import FunctionTool, tool
-from forge.tools.hints import Member, Shape, object_shape
+from forge.tools.hints import Member, TypedSchema, object_shape
 from forge.tools.tool import as_text
 
 
@@ -37,7 +37,7 @@ async def converse(message: str) -> Result:
 def typed_completion(output_type: Any) -> FunctionTool:
     """A `task_completion` whose result is of a type that `@tool` understands, or a JSON Schema."""
     if isinstance(output_type, Mapping):
-        shape = Shape(nest_schema("result", output_type))
+        shape = TypedSchema(nest_schema("result", output_type))
         if fault := shape_fault(output_type) or schema_fault(shape.schema):
             raise ConfigError(f"output_type is not a valid JSON Schema: {fault}.")
     else:

@@ -117,14 +117,14 @@ def members_of(hint: Any) -> list[Member]:
 
 
 @frozen
-class Shape:
+class TypedSchema:
     """A schema, and the function that turns JSON valid under it into the hinted type."""
 
     schema: Schema
     load: Callable[[Any], Any] = lambda value: value
 
 
-def object_shape(members: Iterable[Member]) -> Shape:
+def object_shape(members: Iterable[Member]) -> TypedSchema:
     """The shape of an object with these members. It loads as a dict of keyword arguments."""
     reader = _HintReader()
     shape = reader.record(members, dict)
@@ -136,10 +136,10 @@ def object_shape(members: Iterable[Member]) -> Shape:
 class _HintReader:
     def __init__(self) -> None:
         self.definitions: dict[str, Schema] = {}
-        self._classes: dict[Any, Shape | None] = {}
+        self._classes: dict[Any, TypedSchema | None] = {}
         self._recursive: set[Any] = set()
 
-    def record(self, members: Iterable[Member], build: Callable[..., Any]) -> Shape:
+    def record(self, members: Iterable[Member], build: Callable[..., Any]) -> TypedSchema:
         shapes, properties, required = {}, {}, []
         for member in members:
             try:
@@ -153,7 +153,7 @@ class _HintReader:
                 required.append(member.name)
             elif member.default is not None and type(member.default) is not object:
                 schema["default"] = to_plain(member.default)
-        return Shape(
+        return TypedSchema(
             {
                 "type": "object",
                 "properties": properties,
@@ -163,12 +163,12 @@ class _HintReader:
             lambda value: build(**{key: shapes[key].load(item) for key, item in value.items()}),
         )
 
-    def read(self, hint: Any) -> Shape:
+    def read(self, hint: Any) -> TypedSchema:
         origin, arguments = typing.get_origin(hint) or hint, typing.get_args(hint)
         if not isinstance(origin, abc.Hashable):
             raise ConfigError(f"{hint!r} is not a type. Write it as in list[str].")
         if hint in (Any, object, NO_DEFAULT) or isinstance(hint, typing.TypeVar):
-            return Shape({})
+            return TypedSchema({})
         if origin is Annotated:
             return _annotate(self.read(arguments[0]), arguments[1:])
         if origin in (typing.Required, typing.NotRequired):
@@ -181,7 +181,7 @@ class _HintReader:
             return _fixed_tuple([self.read(argument) for argument in arguments])
         if origin in _COLLECTIONS:
             item, build = self.read(arguments[0] if arguments else Any), _COLLECTIONS[origin]
-            return Shape(
+            return TypedSchema(
                 {"type": "array", "items": item.schema}, lambda value: build(map(item.load, value))
             )
         if origin in (dict, abc.Mapping, abc.MutableMapping):
@@ -192,7 +192,7 @@ class _HintReader:
             return self._named(origin, lambda: self.read(hint.__value__))
         return self._class(type(None) if hint is None else hint)
 
-    def _union(self, options: list[Shape]) -> Shape:
+    def _union(self, options: list[TypedSchema]) -> TypedSchema:
         def load(value: Any) -> Any:
             for option in options[:-1]:
                 if is_valid({**option.schema, "$defs": self.definitions}, value):
@@ -200,37 +200,39 @@ class _HintReader:
                         return option.load(value)
             return options[-1].load(value)
 
-        return Shape({"anyOf": [option.schema for option in options]}, load)
+        return TypedSchema({"anyOf": [option.schema for option in options]}, load)
 
-    def _mapping(self, key_hint: Any, item_hint: Any) -> Shape:
+    def _mapping(self, key_hint: Any, item_hint: Any) -> TypedSchema:
         key, item = self.read(key_hint), self.read(item_hint)
         schema: Schema = {"type": "object", "additionalProperties": item.schema or True}
         if key_hint is int:
             schema["propertyNames"] = {"pattern": "^-?[0-9]+$"}
         elif "enum" in key.schema:
             schema["propertyNames"] = key.schema
-        return Shape(schema, lambda value: {key.load(k): item.load(v) for k, v in value.items()})
+        return TypedSchema(
+            schema, lambda value: {key.load(k): item.load(v) for k, v in value.items()}
+        )
 
-    def _class(self, hint: Any) -> Shape:
+    def _class(self, hint: Any) -> TypedSchema:
         if hint in _SCALARS:
             # JSON Schema takes 2.0 as an integer and 2 as a number; the function wants its type.
             schema: Schema = {"type": _SCALARS[hint]}
-            return Shape(schema, hint) if hint in (int, float) else Shape(schema)
+            return TypedSchema(schema, hint) if hint in (int, float) else TypedSchema(schema)
         if isinstance(hint, type) and issubclass(hint, Enum):
             return _choice(tuple(hint))
         for path, keywords in _WRITTEN_AS_TEXT.items():
             module, name = path.split(".")
             if hint is getattr(sys.modules.get(module), name, None):
                 parse: Any = getattr(hint, "fromisoformat", hint)
-                return Shape({"type": "string", **keywords}, parse)
+                return TypedSchema({"type": "string", **keywords}, parse)
         if hasattr(hint, "model_json_schema"):
             schema = dict(hint.model_json_schema())
             for name, definition in schema.pop("$defs", {}).items():
                 self._define(name, definition)
-            return Shape(schema, hint.model_validate)
+            return TypedSchema(schema, hint.model_validate)
         return self._named(hint, lambda: self.record(members_of(hint), hint))
 
-    def _named(self, hint: Any, read: Callable[[], Shape]) -> Shape:
+    def _named(self, hint: Any, read: Callable[[], TypedSchema]) -> TypedSchema:
         """Read a type that may contain itself."""
         if hint not in self._classes:
             self._classes[hint] = None
@@ -241,22 +243,22 @@ class _HintReader:
             return known
         self._recursive.add(hint)
         reference = {"$ref": f"#/$defs/{hint.__name__}"}
-        return Shape(reference, lambda value: self._named(hint, read).load(value))
+        return TypedSchema(reference, lambda value: self._named(hint, read).load(value))
 
     def _define(self, name: str, schema: Schema) -> None:
         if self.definitions.setdefault(name, schema) != schema:
             raise ConfigError(f"two different types are named {name}. Rename one.")
 
 
-def _choice(options: tuple[Any, ...]) -> Shape:
+def _choice(options: tuple[Any, ...]) -> TypedSchema:
     values = [to_plain(option) for option in options]
     kinds = {_SCALARS.get(type(value)) for value in values}
     typed = {"type": kinds.pop()} if len(kinds) == 1 and None not in kinds else {}
-    return Shape({**typed, "enum": values}, lambda value: options[values.index(value)])
+    return TypedSchema({**typed, "enum": values}, lambda value: options[values.index(value)])
 
 
-def _fixed_tuple(items: list[Shape]) -> Shape:
-    return Shape(
+def _fixed_tuple(items: list[TypedSchema]) -> TypedSchema:
+    return TypedSchema(
         {
             "type": "array",
             "prefixItems": [item.schema for item in items],
@@ -267,7 +269,7 @@ def _fixed_tuple(items: list[Shape]) -> Shape:
     )
 
 
-def _annotate(shape: Shape, extras: Iterable[Any]) -> Shape:
+def _annotate(shape: TypedSchema, extras: Iterable[Any]) -> TypedSchema:
     """A string describes the value, a dict adds schema keywords, and bounds are taken over."""
     schema = dict(shape.schema)
     kinds = [option.get("type") for option in schema.get("anyOf", [schema])]
@@ -283,4 +285,4 @@ def _annotate(shape: Shape, extras: Iterable[Any]) -> Shape:
             for part in (extra, *getattr(extra, "metadata", ())):
                 found = {key: getattr(part, name, None) for name, key in names.items()}
                 schema.update({key: value for key, value in found.items() if value is not None})
-    return Shape(schema, shape.load)
+    return TypedSchema(schema, shape.load)

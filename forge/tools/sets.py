@@ -12,7 +12,7 @@ from forge.tools.function import tool
 from forge.tools.tool import Tool
 
 
-def chosen(tools: list[Tool], only: Iterable[str] | None) -> list[Tool]:
+def select_tools(tools: list[Tool], only: Iterable[str] | None) -> list[Tool]:
     if only is None:
         return tools
     wanted, known = [only] if isinstance(only, str) else list(only), [t.name for t in tools]
@@ -24,7 +24,7 @@ def chosen(tools: list[Tool], only: Iterable[str] | None) -> list[Tool]:
     return [t for t in tools if t.name in wanted]
 
 
-def brief_tool(function: Callable[..., Any], effect: Predict, *, read_only: bool = False) -> Tool:
+def compact_tool(function: Callable[..., Any], effect: Predict, *, read_only: bool = False) -> Tool:
     """A tool whose schema leaves out defaults, as a model pays for each token of it."""
     made = tool(function, effect=effect, read_only=read_only)
     for schema in made.parameters["properties"].values():

@@ -30,7 +30,7 @@ class DirectoryEntry:
 
 
 @frozen
-class Site:
+class HostInfo:
     """What is learnt on connecting. `root` has its symlinks resolved."""
 
     root: str
@@ -42,7 +42,7 @@ class Site:
 class Host(Protocol):
     """Paths are absolute, with "/", and not confined. A failure is an `OSError`."""
 
-    async def connect(self) -> Site:
+    async def connect(self) -> HostInfo:
         """Called before anything else, and cheap after the first time."""
 
     async def real_path(self, path: str) -> str:

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from forge._support.threads import in_thread
 from forge.errors import ConfigError
-from forge.workspace.host import DirectoryEntry, Site, joined
+from forge.workspace.host import DirectoryEntry, HostInfo, joined
 from forge.workspace.process import Process, ProcessTree
 from forge.workspace.secrets import allowed_names, without_secrets
 from forge.workspace.workspace import Workspace
@@ -42,18 +42,20 @@ def existing_folder(root: str | os.PathLike[str]) -> str:
 class LocalHost:
     def __init__(self, root: str, allow_env: tuple[str, ...]) -> None:
         self._allow_env = allow_env
-        self._family = ProcessTree(self)
+        self._processes = ProcessTree(self)
         if sys.platform == "win32":  # Its ripgrep cannot be given ignore rules on stdin.
-            self._site = Site(root, "Windows", (os.environ.get("COMSPEC", "cmd"), "/c"), False)
+            self._host_info = HostInfo(
+                root, "Windows", (os.environ.get("COMSPEC", "cmd"), "/c"), False
+            )
         else:
             shell = (shutil.which("bash") or "/bin/sh", "-c")
-            self._site = Site(root, platform.system(), shell, bool(shutil.which("rg")))
+            self._host_info = HostInfo(root, platform.system(), shell, bool(shutil.which("rg")))
 
-    async def connect(self) -> Site:
-        return self._site
+    async def connect(self) -> HostInfo:
+        return self._host_info
 
     async def real_path(self, path: str) -> str:
-        whole = os.path.normpath(os.path.join(self._site.root, path))
+        whole = os.path.normpath(os.path.join(self._host_info.root, path))
         real = Path(os.path.realpath(whole))
         # At a loop `realpath` gives up and returns the rest unresolved, links included.
         if any(os.path.islink(part) for part in (real, *real.parents)):
@@ -85,7 +87,7 @@ class LocalHost:
     ) -> Process:
         return Process(
             argv,
-            self._family,
+            self._processes,
             folder=folder,
             env=without_secrets(self._allow_env),
             stdin=os.fsencode(stdin),
@@ -93,7 +95,7 @@ class LocalHost:
         )
 
     async def aclose(self) -> None:
-        await self._family.stop()
+        await self._processes.stop()
 
 
 def _entries(paths: Iterable[str]) -> list[DirectoryEntry]:
@@ -128,19 +130,21 @@ def _replace(path: Path, data: bytes, mode: int | None) -> None:
     if before and mode is None:
         mode = before.st_mode
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".forge-{os.urandom(6).hex()}")
-    # The draft of a private file must not be readable even for a moment.
+    temporary = path.with_name(f".forge-{os.urandom(6).hex()}")
+    # The temporary copy of a private file must not be readable even for a moment.
     permissions = 0o666 if mode is None else 0o600
     try:
-        with open(draft, "xb", opener=lambda name, how: os.open(name, how, permissions)) as file:
+        with open(
+            temporary, "xb", opener=lambda name, how: os.open(name, how, permissions)
+        ) as file:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
         if before and sys.platform != "win32":
             with contextlib.suppress(PermissionError):
-                os.chown(draft, before.st_uid, before.st_gid)
+                os.chown(temporary, before.st_uid, before.st_gid)
         if mode is not None:
-            draft.chmod(stat.S_IMODE(mode))
-        draft.replace(path)
+            temporary.chmod(stat.S_IMODE(mode))
+        temporary.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)

@@ -66,7 +66,7 @@ class Process:
         self.exit_code: int | None = None
         self.errors = ""
         """The start of stderr, once the output has ended."""
-        self._family = family
+        self._processes = family
         self._is_carrier = mark is not None
         self._mark = (mark or new_mark()).encode()
         self._stderr = tempfile.TemporaryFile()  # noqa: SIM115
@@ -93,7 +93,7 @@ class Process:
         _spawn(lambda: self._attend(stdin, writing))
 
     async def output(self) -> AsyncGenerator[bytes]:
-        """Ends with the command. `exit_code` stays None if a carrier lost its connection."""
+        """Ends with the command. `exit_code` stays None if a launcher lost its connection."""
         held = b""
         while chunk := await in_thread(self._read):
             data, mark, code = (held + chunk).partition(self._mark)
@@ -161,7 +161,7 @@ class Process:
             time.sleep(0.5)
         if self._child.stdin:
             self._child.stdin.close()
-        self._family.members.discard(self)
+        self._processes.members.discard(self)
 
     def _wait(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds
@@ -210,7 +210,7 @@ def _start_of_partial(mark: bytes, data: bytes) -> int:
 
 
 @frozen
-class Completed:
+class CommandResult:
     """`output` is stdout and stderr together. `exit_code` is None after a timeout."""
 
     output: str

@@ -13,8 +13,8 @@ from forge._support.encoding import SNIFFED, Encoding
 from forge._support.threads import in_thread
 from forge.errors import ToolError
 from forge.workspace.host import DirectoryEntry, joined, relative
-from forge.workspace.search import Line, Query, shown
-from forge.workspace.tree import Tree
+from forge.workspace.search import ResultLine, SearchQuery, shown
+from forge.workspace.tree import FileTree
 
 _BATCH_BYTES = 1 << 23
 _BATCH_FILES = 400
@@ -23,7 +23,7 @@ _BATCH_FILES = 400
 class PythonEngine:
     """Uses the `regex` package, because a match by `re` cannot be given a time limit."""
 
-    def __init__(self, tree: Tree, query: Query, timeout: float) -> None:
+    def __init__(self, tree: FileTree, query: SearchQuery, timeout: float) -> None:
         self._tree = tree
         self._query = query
         self._deadline = time.monotonic() + timeout
@@ -46,7 +46,7 @@ class PythonEngine:
         scans = self._scan(entries, None if counting else 1, keep=False, binary=is_named)
         return {scan.path: scan.count async for scan in scans if scan.count}
 
-    async def lines(self, paths: Sequence[str], limit: int) -> list[Line]:
+    async def lines(self, paths: Sequence[str], limit: int) -> list[ResultLine]:
         entries = await self._tree.host.stat([joined(self._tree.top, path) for path in paths])
         scans = self._scan(entries, limit, keep=True, binary=True)
         return [line async for scan in scans for line in scan.lines]
@@ -109,7 +109,7 @@ class _FileScan:
     ) -> None:
         self.path = path
         self.count = 0
-        self.lines: list[Line] = []
+        self.lines: list[ResultLine] = []
         self.is_over = False
         self._matches = matches
         self._limit = limit
@@ -118,7 +118,7 @@ class _FileScan:
         self._decode: Callable[[bytes, bool], str] | None = None
         self._partial = ""
         self._number = 0
-        self._before: deque[Line] = deque(maxlen=context or 0)
+        self._before: deque[ResultLine] = deque(maxlen=context or 0)
         self._show_until = 0
 
     def feed(self, data: bytes, final: bool = False) -> None:
@@ -149,7 +149,7 @@ class _FileScan:
         self.count += is_match
         if self._context is None:
             return
-        line = Line(self.path, self._number, shown(text), is_match)
+        line = ResultLine(self.path, self._number, shown(text), is_match)
         if is_match:
             self.lines += self._before
             self._before.clear()

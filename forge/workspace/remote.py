@@ -16,7 +16,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 from forge._support.threads import in_thread
 from forge.errors import ConfigError
 from forge.workspace.secrets import allowed_names
-from forge.workspace.shell_host import Carrier, ShellHost
+from forge.workspace.shell_host import Launcher, ShellHost
 from forge.workspace.workspace import Workspace
 
 FORMS = (
@@ -49,7 +49,7 @@ class RemoteWorkspace(Workspace):
             if sys.platform != "win32":
                 command += self._shared_connection()
                 self._hang_up = [*command, "-O", "exit", "--", name]
-            carrier = Carrier(
+            launcher = Launcher(
                 address,
                 "Check that the folder exists, and that ssh logs in there without a prompt.",
                 lambda argv: [*command, "--", name, shlex.join(argv)],
@@ -61,8 +61,8 @@ class RemoteWorkspace(Workspace):
             else:
                 command = ["kubectl", "exec", "-i", *settings, *options, name, "--"]
             advice = "Check that the container runs, and that the folder exists in it."
-            carrier = Carrier(address, advice, lambda argv: [*command, *argv])
-        super().__init__(ShellHost(carrier, root, allowed_names(allow_env)))
+            launcher = Launcher(address, advice, lambda argv: [*command, *argv])
+        super().__init__(ShellHost(launcher, root, allowed_names(allow_env)))
 
     async def aclose(self) -> None:
         await super().aclose()

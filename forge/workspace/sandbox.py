@@ -9,7 +9,7 @@ from pathlib import Path
 from forge.errors import ConfigError
 from forge.workspace.local import LocalWorkspace, existing_folder
 from forge.workspace.secrets import allowed_names, without_secrets
-from forge.workspace.shell_host import Carrier, ShellHost
+from forge.workspace.shell_host import Launcher, ShellHost
 from forge.workspace.workspace import Workspace
 
 # A list of what to show, not of what to hide: a read-only mount does not stop a connection to a
@@ -34,14 +34,14 @@ class SandboxWorkspace(Workspace):
         folder, allowed = existing_folder(root), allowed_names(allow_env)
         shown = [readable] if isinstance(readable, str | os.PathLike) else readable
         command = _bubblewrap(folder, shown)
-        carrier = Carrier(
+        launcher = Launcher(
             "the sandbox",
             "It needs Linux, the bubblewrap package and user namespaces.",
             lambda argv: [*command, *argv],
             env=lambda: without_secrets(allowed),
             keeps_background=False,
         )
-        super().__init__(ShellHost(carrier, folder, allowed))
+        super().__init__(ShellHost(launcher, folder, allowed))
         self._outside = LocalWorkspace(folder)
 
     async def inherited(self, names: Sequence[str], limit: int) -> dict[str, bytes]:

@@ -15,7 +15,7 @@ from attrs import frozen
 
 from forge.errors import ToolError
 from forge.workspace.host import joined, relative
-from forge.workspace.tree import Tree
+from forge.workspace.tree import FileTree
 
 Mode = Literal["content", "files", "count"]
 
@@ -32,7 +32,7 @@ _LINE = re.compile(rb"([^\0]+)\0(\d+)([:-])([^\n]*)\n")
 
 
 @frozen
-class Query:
+class SearchQuery:
     pattern: str
     glob: str
     case_insensitive: bool
@@ -42,7 +42,7 @@ class Query:
 
 
 @frozen
-class Line:
+class ResultLine:
     path: str
     number: int
     text: str
@@ -50,20 +50,20 @@ class Line:
 
 
 @frozen
-class Found:
+class SearchResult:
     """`files` maps paths to their matching lines' count, in mode "count", and otherwise to 1."""
 
     files: dict[str, int]
-    lines: list[Line]
+    lines: list[ResultLine]
     has_more: bool
 
 
-class Engine(Protocol):
+class SearchEngine(Protocol):
     """Paths are relative to the tree's top."""
 
     async def files(self, target: str, wanted: Callable[[str], bool] | None) -> dict[str, int]: ...
 
-    async def lines(self, paths: Sequence[str], limit: int) -> list[Line]:
+    async def lines(self, paths: Sequence[str], limit: int) -> list[ResultLine]:
         """With context, and at least the first `limit` matches of each file."""
 
 
@@ -73,8 +73,8 @@ class UnsupportedPatternError(Exception):
 
 @frozen
 class Ripgrep:
-    tree: Tree
-    query: Query
+    tree: FileTree
+    query: SearchQuery
 
     async def files(self, target: str, wanted: Callable[[str], bool] | None) -> dict[str, int]:
         flags = ["--count" if self.query.mode == "count" else "--files-with-matches"]
@@ -90,7 +90,7 @@ class Ripgrep:
             found = dict.fromkeys(f"\0{text}".replace("\0./", "\0").split("\0")[1:-1], 1)
         return {path: n for path, n in found.items() if wanted(path)} if wanted else found
 
-    async def lines(self, paths: Sequence[str], limit: int) -> list[Line]:
+    async def lines(self, paths: Sequence[str], limit: int) -> list[ResultLine]:
         flags = [
             *("--line-number", "--text", "--threads=1", "--no-context-separator"),
             *(f"--max-columns={4 * LINE_WIDTH + 4}", "--max-columns-preview"),
@@ -98,7 +98,9 @@ class Ripgrep:
         ]
         output = await self._run(flags, [f"./{path}" for path in paths])
         return [
-            Line(os.fsdecode(path[2:]), int(n), shown(text.decode("utf-8", "replace")), how == b":")
+            ResultLine(
+                os.fsdecode(path[2:]), int(n), shown(text.decode("utf-8", "replace")), how == b":"
+            )
             for path, n, how, text in _LINE.findall(output)
         ]
 
@@ -121,8 +123,13 @@ def shown(line: str) -> str:
 
 
 async def search(
-    engine: Engine, query: Query, tree: Tree, root: str, target: str, glob: Callable[[str], bool]
-) -> Found:
+    engine: SearchEngine,
+    query: SearchQuery,
+    tree: FileTree,
+    root: str,
+    target: str,
+    glob: Callable[[str], bool],
+) -> SearchResult:
     """Search the file or folder `target`. Paths in the result are relative to `root`."""
     top = tree.top
     start = relative(target, top) or "."
@@ -139,18 +146,18 @@ async def search(
     if target == tree.folder:
         paths = await _first_visible(tree, paths, query.max_results + 1)
     has_more, paths = len(paths) > query.max_results, paths[: query.max_results]
-    lines: list[Line] = []
+    lines: list[ResultLine] = []
     if query.mode == "content":
         lines, more_lines = await _first_lines(engine, query, paths)
         has_more |= more_lines
-    return Found(
+    return SearchResult(
         {path[skip:]: counts[path] for path in paths},
-        [Line(line.path[skip:], line.number, line.text, line.is_match) for line in lines],
+        [ResultLine(line.path[skip:], line.number, line.text, line.is_match) for line in lines],
         has_more,
     )
 
 
-async def _first_visible(tree: Tree, paths: list[str], count: int) -> list[str]:
+async def _first_visible(tree: FileTree, paths: list[str], count: int) -> list[str]:
     """Some versions of ripgrep drop a rule after a BOM, and all rules in a nested repository."""
     visible: list[str] = []
     start = 0
@@ -160,8 +167,10 @@ async def _first_visible(tree: Tree, paths: list[str], count: int) -> list[str]:
     return visible
 
 
-async def _first_lines(engine: Engine, query: Query, paths: list[str]) -> tuple[list[Line], bool]:
-    lines: list[Line] = []
+async def _first_lines(
+    engine: SearchEngine, query: SearchQuery, paths: list[str]
+) -> tuple[list[ResultLine], bool]:
+    lines: list[ResultLine] = []
     room = query.max_results
     for start in range(0, len(paths), 100):  # Bounds the command line, and the memory.
         for line in await engine.lines(paths[start : start + 100], room + 1):

@@ -12,7 +12,7 @@ from attrs import frozen
 
 from forge.errors import ConfigError
 from forge.workspace import shell_scripts
-from forge.workspace.host import DirectoryEntry, Site
+from forge.workspace.host import DirectoryEntry, HostInfo
 from forge.workspace.process import Process, ProcessTree, exit_report, new_mark
 from forge.workspace.secrets import is_withheld
 
@@ -21,7 +21,7 @@ _ARGUMENT_BYTES = 50_000
 
 
 @frozen
-class Carrier:
+class Launcher:
     """`wrap` turns a command for the far side into one to run here. `advice` is for a failure."""
 
     name: str
@@ -32,29 +32,29 @@ class Carrier:
 
 
 class ShellHost:
-    def __init__(self, carrier: Carrier, root: str, allow_env: tuple[str, ...]) -> None:
-        self._carrier = carrier
+    def __init__(self, launcher: Launcher, root: str, allow_env: tuple[str, ...]) -> None:
+        self._launcher = launcher
         self._root = root
         self._allow_env = allow_env
         self._withheld = ""
-        self._site: Site | None = None
-        self._family = ProcessTree(self)
+        self._host_info: HostInfo | None = None
+        self._processes = ProcessTree(self)
 
-    async def connect(self) -> Site:
-        if self._site is None:
+    async def connect(self) -> HostInfo:
+        if self._host_info is None:
             try:
                 lines = os.fsdecode(await self._call(shell_scripts.PROBE, self._root)).split("\n")
                 if lines[0] != shell_scripts.GREETING:
                     raise OSError("a login script there prints text, which would corrupt files")
             except OSError as error:
                 raise ConfigError(
-                    f"Cannot open {self._carrier.name}: {error}. {self._carrier.advice}"
+                    f"Cannot open {self._launcher.name}: {error}. {self._launcher.advice}"
                 ) from None
             _, root, platform, shell, ripgrep, *variables = lines
             names = (name for name in variables if name.isascii() and name.isidentifier())
             self._withheld = " ".join(n for n in names if is_withheld(n, self._allow_env))
-            self._site = Site(root, platform, (shell, "-c"), bool(ripgrep))
-        return self._site
+            self._host_info = HostInfo(root, platform, (shell, "-c"), bool(ripgrep))
+        return self._host_info
 
     async def real_path(self, path: str) -> str:
         whole = _normal(posixpath.join((await self.connect()).root, path))
@@ -85,9 +85,9 @@ class ShellHost:
         return contents
 
     async def write(self, path: str, data: bytes, mode: int | None) -> None:
-        draft = posixpath.join(posixpath.dirname(path), f".forge-{os.urandom(6).hex()}")
+        temporary = posixpath.join(posixpath.dirname(path), f".forge-{os.urandom(6).hex()}")
         octal = "" if mode is None else f"{stat.S_IMODE(mode):o}"
-        await self._call(shell_scripts.WRITE, path, draft, str(len(data)), octal, stdin=data)
+        await self._call(shell_scripts.WRITE, path, temporary, str(len(data)), octal, stdin=data)
 
     async def delete(self, path: str) -> None:
         await self._call(shell_scripts.DELETE, path)
@@ -96,20 +96,20 @@ class ShellHost:
         self, argv: Sequence[str], folder: str, *, stdin: str = "", merge_errors: bool = False
     ) -> Process:
         mark, errors = new_mark(), "1" if merge_errors else "2"
-        linger = "true" if self._carrier.keeps_background else "false"
+        linger = "true" if self._launcher.keeps_background else "false"
         settings = (folder, exit_report(mark), stdin, errors, linger, self._withheld)
         return self._script(shell_scripts.RUN, *settings, *argv, mark=mark)
 
     async def aclose(self) -> None:
-        await self._family.stop()
-        self._site = None
+        await self._processes.stop()
+        self._host_info = None
 
     def _script(
         self, script: str, *arguments: str, stdin: bytes = b"", mark: str | None = None
     ) -> Process:
-        argv = self._carrier.wrap(["sh", "-c", script, "sh", *arguments])
+        argv = self._launcher.wrap(["sh", "-c", script, "sh", *arguments])
         try:
-            return Process(argv, self._family, env=self._carrier.env(), stdin=stdin, mark=mark)
+            return Process(argv, self._processes, env=self._launcher.env(), stdin=stdin, mark=mark)
         except FileNotFoundError:
             raise OSError(f"{argv[0]} is not installed") from None
 

@@ -11,7 +11,7 @@ from forge.workspace.globs import IgnoreRules
 from forge.workspace.host import DirectoryEntry, Host, joined, relative
 
 
-async def lineage(host: Host, root: str, folder: str) -> list[str]:
+async def folders_from_top(host: Host, root: str, folder: str) -> list[str]:
     """The folders down to `folder`, from the top of the repository that holds `root`, if any."""
     chain = [folder]
     while (parent := posixpath.dirname(chain[0])) not in (chain[0], ""):
@@ -23,7 +23,7 @@ async def lineage(host: Host, root: str, folder: str) -> list[str]:
 
 
 @frozen
-class Tree:
+class FileTree:
     """`folder`, and the `rules` that it inherits, which are relative to `top`."""
 
     host: Host
@@ -32,8 +32,8 @@ class Tree:
     rules: IgnoreRules
 
     @classmethod
-    async def at(cls, host: Host, root: str, folder: str) -> Tree:
-        top, *below = chain = await lineage(host, root, folder)
+    async def at(cls, host: Host, root: str, folder: str) -> FileTree:
+        top, *below = chain = await folders_from_top(host, root, folder)
         found = await host.stat([joined(parent, ".gitignore") for parent in chain[:-1]])
         rules = IgnoreRules()
         for parent, text in (await _gitignores(host, found)).items():

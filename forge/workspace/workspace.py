@@ -18,9 +18,16 @@ from forge._support.threads import in_thread
 from forge.errors import ToolError
 from forge.workspace.globs import matcher
 from forge.workspace.host import DirectoryEntry, Host, joined, relative
-from forge.workspace.process import Completed, HeadAndTail
-from forge.workspace.search import Found, Mode, Query, Ripgrep, UnsupportedPatternError, search
-from forge.workspace.tree import Tree, lineage
+from forge.workspace.process import CommandResult, HeadAndTail
+from forge.workspace.search import (
+    Mode,
+    Ripgrep,
+    SearchQuery,
+    SearchResult,
+    UnsupportedPatternError,
+    search,
+)
+from forge.workspace.tree import FileTree, folders_from_top
 
 
 class Workspace:
@@ -112,10 +119,10 @@ class Workspace:
         *,
         timeout: float | None = None,
         on_output: Callable[[str], Awaitable[None]] | None = None,
-    ) -> Completed:
+    ) -> CommandResult:
         """Run a shell command, or a program with its arguments, in the root and with no stdin."""
-        site, started = await self._host.connect(), time.monotonic()
-        argv = [*site.shell, command] if isinstance(command, str) else command
+        host_info, started = await self._host.connect(), time.monotonic()
+        argv = [*host_info.shell, command] if isinstance(command, str) else command
         kept, decoder = HeadAndTail(), codecs.getincrementaldecoder("utf-8")("replace")
 
         async def collect() -> None:
@@ -125,7 +132,7 @@ class Workspace:
                     await on_output(text)
 
         with _explained("run", "the command"):
-            process = self._host.start(argv, site.root, merge_errors=True)
+            process = self._host.start(argv, host_info.root, merge_errors=True)
         async with process:
             collecting = asyncio.create_task(collect())
             try:
@@ -138,7 +145,7 @@ class Workspace:
         if in_time and process.exit_code is None:
             raise ToolError(f"The connection was lost; the outcome is unknown. {process.errors}")
         exit_code = process.exit_code if in_time else None
-        return Completed(kept.text(), exit_code, time.monotonic() - started)
+        return CommandResult(kept.text(), exit_code, time.monotonic() - started)
 
     async def grep(
         self,
@@ -151,18 +158,18 @@ class Workspace:
         mode: Mode = "content",
         max_results: int = 100,
         timeout: float = 30,
-    ) -> Found:
+    ) -> SearchResult:
         """Search the text files that .gitignore does not hide. Links are not followed."""
-        query = Query(pattern, glob, case_insensitive, context_lines, mode, max_results)
-        site, wanted = await self._host.connect(), matcher(glob or "*")
+        query = SearchQuery(pattern, glob, case_insensitive, context_lines, mode, max_results)
+        host_info, wanted = await self._host.connect(), matcher(glob or "*")
         async with _searching(path, timeout):
             target = await self._existing(path)
             if not target.is_directory:
                 _require_file(target, path)
             folder = target.path if target.is_directory else posixpath.dirname(target.path)
-            tree = await Tree.at(self._host, site.root, folder)
-            where = (query, tree, site.root, target.path, wanted)
-            if site.has_ripgrep:
+            tree = await FileTree.at(self._host, host_info.root, folder)
+            where = (query, tree, host_info.root, target.path, wanted)
+            if host_info.has_ripgrep:
                 with contextlib.suppress(UnsupportedPatternError):
                     return await search(Ripgrep(tree, query), *where)
             from forge.workspace.python_search import PythonEngine
@@ -188,7 +195,7 @@ class Workspace:
         This alone reads above the root. It follows no link out of the repository.
         """
         root, host = await self.working_directory(), self._host
-        folders = await lineage(host, root, root)
+        folders = await folders_from_top(host, root, root)
         files: dict[str, tuple[str, bytes]] = {}
         for link in await host.stat([joined(f, name) for f in folders for name in names]):
             with contextlib.suppress(OSError):
@@ -206,7 +213,7 @@ class Workspace:
         async with _searching(path, 30):
             entries = [target := await self._existing(path)]
             if target.is_directory:
-                tree = await Tree.at(self._host, root, target.path)
+                tree = await FileTree.at(self._host, root, target.path)
                 entries = [entry async for level in tree.walk(depth) for entry in level]
         entries.sort(key=lambda entry: entry.path.split("/"))
         return [

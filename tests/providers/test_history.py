@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from forge.messages import Message, Request, ToolCall
-from forge.providers.http.chat_completions import ChatHistory
+from forge.providers.http.chat_completions import ChatEncoder
 from forge.providers.http.message_encoder import MessageEncoder
-from forge.providers.http.wire import Lines, ServerSentEvents
+from forge.providers.http.wire import JsonLines, ServerSentEvents
 
 ids = st.sampled_from(["a", "b", "odd id!"])
 texts = st.sampled_from(["", " ", "text"])
@@ -29,7 +29,7 @@ def sent(history, conversation):
 @settings(max_examples=60)
 @given(conversations)
 def test_any_conversation_is_mended(conversation):
-    turns = [turn for turn in sent(ChatHistory(), conversation) if turn["role"] != "system"]
+    turns = [turn for turn in sent(ChatEncoder(), conversation) if turn["role"] != "system"]
     assert turns[0]["role"] == "user" and turns[-1]["role"] != "assistant"
     assert all(a["role"] != b["role"] or a["role"] == "tool" for a, b in pairwise(turns))
     called = [call["id"] for turn in turns for call in turn.get("tool_calls", ())]
@@ -40,11 +40,11 @@ def test_any_conversation_is_mended(conversation):
 @settings(max_examples=60)
 @given(conversations, st.integers(0, 9), messages)
 def test_growing_editing_and_shrinking_encode_as_from_scratch(conversation, at, other):
-    history = ChatHistory()
+    history = ChatEncoder()
     growing = [conversation[:end] for end in range(len(conversation) + 1)]
     edited = [*conversation[:at], other, *conversation[at + 1 :]]
     for version in [*growing, edited, *reversed(growing)]:
-        assert sent(history, version) == sent(ChatHistory(), version)
+        assert sent(history, version) == sent(ChatEncoder(), version)
 
 
 def test_a_step_encodes_only_what_is_new_and_nothing_outlives_the_conversation():
@@ -66,7 +66,7 @@ def test_frames_do_not_depend_on_where_the_bytes_are_cut():
     sse = ": ping\r\n\r\nevent: x\r\ndata: a\u2028\r\ndata:b\r\n\r\ndata: c\r\rdata: d".encode()
     for framing, data, expected in [
         (ServerSentEvents, sse, ["a\u2028\nb".encode(), b"c", b"d"]),
-        (Lines, "a\u2028\r\n\nb".encode(), ["a\u2028".encode(), b"b"]),
+        (JsonLines, "a\u2028\r\n\nb".encode(), ["a\u2028".encode(), b"b"]),
     ]:
         for size in range(1, len(data) + 1):
             frames = framing()

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from forge.errors import ToolError
 from forge.tools.coding.changes import FileChange
 from forge.tools.coding.matching import replace
-from forge.tools.coding.patch import apply_chunks, parse_patch
+from forge.tools.coding.patch import apply_hunks, parse_patch
 from tests.workspaces import patch_of
 
 # These never hold "Q", which marks the text that is changed.
@@ -28,7 +28,7 @@ def changed(data, change):
 
 
 def patched(text, *body):
-    return apply_chunks(text, parse_patch(patch_of("*** Update File: f", *body))[0].chunks)
+    return apply_hunks(text, parse_patch(patch_of("*** Update File: f", *body))[0].hunks)
 
 
 @quick

@@ -12,7 +12,7 @@ _REPEATS = {(0, 1): "?", (0, None): "*", (1, None): "+"}
 
 
 def to_gbnf(pattern: Pattern) -> str:
-    writer = _Writer(name=str.lower, chars=str)
+    writer = _GrammarWriter(name=str.lower, chars=str)
     root = writer.write(pattern)
     rules = [f"{name} ::= {body}\n" for body, name in reversed(writer.names.items())]
     return "".join([f"root ::= {root}\n", *rules])
@@ -20,13 +20,13 @@ def to_gbnf(pattern: Pattern) -> str:
 
 def to_lark(pattern: Pattern) -> str:
     """Names are in capitals, which makes them parts of one token."""
-    writer = _Writer(name=lambda name: name.upper().replace("-", "_"), chars="/{}/".format)
+    writer = _GrammarWriter(name=lambda name: name.upper().replace("-", "_"), chars="/{}/".format)
     root = writer.write(pattern)
     rules = [f"{name}: {body}\n" for body, name in reversed(writer.names.items())]
     return "".join([f"start: {root}\n", *rules])
 
 
-class _Writer:
+class _GrammarWriter:
     def __init__(self, name: Callable[[str], str], chars: Callable[[str], str]) -> None:
         self.names: dict[str, str] = {}  # By body, so that rules which came out alike are shared.
         self._written: dict[Production, str] = {}

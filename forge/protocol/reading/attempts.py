@@ -23,32 +23,32 @@ _DECODED = (
 )
 
 
-def attempt(draft: WrittenCall, catalog: Catalog, limits: ReplyLimits) -> ToolCall:
-    if draft.fault:
-        return ToolCall("", error=encodable(draft.fault))
-    spec = catalog.find(draft.name, draft.server_name)
-    name = spec.name if spec else encodable(str(draft.name))
+def attempt(written: WrittenCall, catalog: Catalog, limits: ReplyLimits) -> ToolCall:
+    if written.fault:
+        return ToolCall("", error=encodable(written.fault))
+    spec = catalog.find(written.name, written.server_name)
+    name = spec.name if spec else encodable(str(written.name))
     if not spec and not _IDENTIFIER.fullmatch(name):
         return ToolCall("", error=catalog.check(ToolCall(name)))
-    if not isinstance(draft.arguments, dict):
+    if not isinstance(written.arguments, dict):
         wanted = "The arguments must be an object of names and values."
         return ToolCall(name, error=f"Invalid call to {name}. {wanted}")
     try:
-        arguments, note = _arguments(draft, spec.parameters if spec else {}, limits)
+        arguments, note = _arguments(written, spec.parameters if spec else {}, limits)
         return ToolCall(name, arguments, error=catalog.check(ToolCall(name, arguments)), note=note)
     except (TooDeep, RecursionError):
         return ToolCall("", error=str(TooDeep(limits.max_depth)))
 
 
 def _arguments(
-    draft: WrittenCall, schema: Schema, limits: ReplyLimits
+    written: WrittenCall, schema: Schema, limits: ReplyLimits
 ) -> tuple[dict[str, Any], str | None]:
     """Entities are decoded only if everything shows that the model was escaping its values."""
-    raw = Coercion(limits.max_depth, restore).arguments(draft.arguments, schema)
-    if not any(map(_is_escaped, draft.arguments.values())) or not _is_well_formed(draft.xml):
+    raw = Coercion(limits.max_depth, restore).arguments(written.arguments, schema)
+    if not any(map(_is_escaped, written.arguments.values())) or not _is_well_formed(written.xml):
         return raw, None
-    decoder = _Decoder()
-    decoded = Coercion(limits.max_depth, restore, decoder).arguments(draft.arguments, schema)
+    decoder = _EntityDecoder()
+    decoded = Coercion(limits.max_depth, restore, decoder).arguments(written.arguments, schema)
     if decoder.met_markup:
         return raw, None
     return decoded, _DECODED if decoder.met_entities else None
@@ -71,7 +71,7 @@ def _is_well_formed(xml: str) -> bool:
     return bool(xml)
 
 
-class _Decoder:
+class _EntityDecoder:
     """Decodes by hand, as an XML parser would also turn CR into LF."""
 
     def __init__(self) -> None:

@@ -44,15 +44,15 @@ _KEYWORD_CALL = regex(rf"\s*{NAME}\s*=")
 _WHOLE = regex(rf"\s*+(?:\Z|{BOUNDARY.pattern})")
 
 
-class Reading:
-    """One try at reading calls. With no `drafts` afterwards, the text was prose.
+class CallReader:
+    """One try at reading calls. With no `written_calls` afterwards, the text was prose.
 
     `open_ended` means that it ran into the end of the text, so more text could change it.
     `is_data` means that it found sound JSON, in which nothing is a call.
     """
 
     def __init__(self, cursor: Cursor) -> None:
-        self.drafts: list[WrittenCall] = []
+        self.written_calls: list[WrittenCall] = []
         self.open_ended = self.too_deep = self.is_data = False
         self._cursor = cursor
         self._fault: Unreadable | None = None
@@ -74,16 +74,18 @@ class Reading:
         meant = starts_line or _CALL_LIKE.match(cursor.text, body) or not wrapper[1:-1].isalpha()
         if wrapper == "<tools>" or not meant or cursor.text.startswith("`", body):
             self._keep_if_known(body, cut_counts=cursor.truncated and wrapper != "<tools>")
-        elif not starts_line and not self.drafts and not self._is_under_way(body):
+        elif not starts_line and not self.written_calls and not self._is_under_way(body):
             self._fault = None
         if opener:
             self._drop_if_mentioned(opener.end())
         if fenced and not self._fault:
             cursor.take(_FENCE_END)
         closed = self._end()
-        if self.drafts and wrapper == "<tool>" and "</tool>" not in closed:
+        if self.written_calls and wrapper == "<tool>" and "</tool>" not in closed:
             cursor.repair("missing </tool>")
-            self.drafts[-1] = evolve(self.drafts[-1], xml="")  # So it is not well-formed.
+            self.written_calls[-1] = evolve(
+                self.written_calls[-1], xml=""
+            )  # So it is not well-formed.
         if wrapper != "<tool>":
             cursor.repair(f"{wrapper} as the wrapper")
 
@@ -101,15 +103,17 @@ class Reading:
         if dialect is NAME_AS_TAG and not cursor.catalog.find(head["name"]):
             return
         self._read(dialect, head)
-        while dialect is JSON and self.drafts and not self._fault and self._read_another(JSON):
+        while (
+            dialect is JSON and self.written_calls and not self._fault and self._read_another(JSON)
+        ):
             pass
-        if isinstance(self._fault, NotACall) and not self.drafts:
+        if isinstance(self._fault, NotACall) and not self.written_calls:
             # A string whose end was guessed may have run on into a real call.
             self.is_data, self._fault = INNER_QUOTES not in cursor.repairs, None
         elif not (trusted or (dialect.unmistakable and starts_line)):
             named = head.groupdict().get("name", "").removeprefix("functions.")
             self._keep_if_known(start, named)
-            if not (starts_line or self.drafts or self._is_under_way(head.end())):
+            if not (starts_line or self.written_calls or self._is_under_way(head.end())):
                 self._fault = None
         self._drop_if_mentioned(head.end())
         if not trusted:
@@ -127,14 +131,16 @@ class Reading:
             return
         while not self._fault and self._read_another(PYTHONIC):
             pass
-        names = [first["name"], *(draft.name for draft in self.drafts)]
+        names = [first["name"], *(written.name for written in self.written_calls)]
         if self._fault:
             meant = self.open_ended or _KEYWORD_CALL.match(cursor.text, first.end())
             whole = meant and (self.open_ended or cursor.text.rstrip("`\n ").endswith((")", "]")))
         else:
             whole = bool((fenced and cursor.sees(_FENCE_END)) or cursor.sees(_WHOLE))
-        if not whole or not (any(map(cursor.catalog.find, names)) or (fenced and self.drafts)):
-            self.drafts, self._fault = [], None
+        if not whole or not (
+            any(map(cursor.catalog.find, names)) or (fenced and self.written_calls)
+        ):
+            self.written_calls, self._fault = [], None
         self._end()
 
     def _read_any(self, only: Dialect | None = None) -> re.Match[str] | None:
@@ -146,13 +152,13 @@ class Reading:
 
     def _read_another(self, only: Dialect | None = None) -> bool:
         """Read a further call in the same wrapper, if there is one."""
-        cursor, before, count = self._cursor, self._cursor.at, len(self.drafts)
+        cursor, before, count = self._cursor, self._cursor.at, len(self.written_calls)
         cursor.take(_BETWEEN)
         tag = cursor.sees(NAME_AS_TAG.head) or cursor.sees(MISTRAL.head)  # Prose can match these.
         foreign = tag and not cursor.sees(XML.head) and not cursor.catalog.find(tag["name"])
         if not foreign and not cursor.sees(BOUNDARY) and (head := self._read_any(only)):
             is_prose = isinstance(self._fault, NotACall) or _SENTENCE.match(cursor.text, head.end())
-            if len(self.drafts) > count or not is_prose:
+            if len(self.written_calls) > count or not is_prose:
                 return True
             self._fault = None
         cursor.at = before
@@ -164,8 +170,8 @@ class Reading:
         if dialect not in (XML, JSON):
             cursor.repair(f"{dialect.name} dialect")
         try:
-            for draft in dialect.read(cursor, head):
-                self.drafts.append(draft)
+            for written in dialect.read(cursor, head):
+                self.written_calls.append(written)
         except Unreadable as fault:
             self._fail(fault)
         except RecursionError:
@@ -179,17 +185,17 @@ class Reading:
 
     def _keep_if_known(self, start: int, named: str = "", cut_counts: bool = False) -> None:
         cursor = self._cursor
-        names = [named, *(draft.name for draft in self.drafts)]
+        names = [named, *(written.name for written in self.written_calls)]
         if self._fault:
             end = min(cursor.at, start + 500)
             other = WRAPPERS.opener.search(cursor.text, start + 1, end)
             names += _NAMED.findall(cursor.text, start, other.start() if other else end)
         if not any(map(cursor.catalog.find, names)) and not (cut_counts and self.open_ended):
-            self.drafts, self._fault = [], None
+            self.written_calls, self._fault = [], None
 
     def _drop_if_mentioned(self, tag_end: int) -> None:
         """A sentence may begin with a tag too."""
-        if not self.drafts and _SENTENCE.match(self._cursor.text, tag_end):
+        if not self.written_calls and _SENTENCE.match(self._cursor.text, tag_end):
             self._fault = None
 
     def _is_under_way(self, body: int) -> bool:
@@ -203,9 +209,9 @@ class Reading:
         """Step past the closing tokens, and give them."""
         cursor = self._cursor
         if self._fault:
-            self.drafts.append(WrittenCall(fault=str(self._fault)))
+            self.written_calls.append(WrittenCall(fault=str(self._fault)))
             self._skip_faulty()
-        if not self.drafts:
+        if not self.written_calls:
             return ""
         closed = cursor.take(_CLOSERS)
         if not closed and not cursor.truncated:

@@ -65,7 +65,7 @@ def opener_at(text: str, at: int) -> Opener | None:
     return None
 
 
-class _Next(Enum):
+class _AfterClosingTag(Enum):
     """What comes after a closing tag."""
 
     CALL_END = auto()
@@ -106,9 +106,9 @@ def children(text: str) -> list[tuple[str, str]] | None:
 
 
 def _content(raw: str, drop_both: bool) -> str:
-    bare = raw.strip()
-    if bare.startswith(CDATA_START) and bare.endswith(CDATA_END):
-        sections = bare[len(CDATA_START) : -len(CDATA_END)].split(CDATA_END + CDATA_START)
+    stripped = raw.strip()
+    if stripped.startswith(CDATA_START) and stripped.endswith(CDATA_END):
+        sections = stripped[len(CDATA_START) : -len(CDATA_END)].split(CDATA_END + CDATA_START)
         if not any(map(_TEXT_BETWEEN_SECTIONS.match, sections)):
             return "".join(sections)
     raw = raw[2:] if raw.startswith("\r\n") else raw.removeprefix("\n")
@@ -134,13 +134,13 @@ def _find_end(cursor: Cursor, opener: Opener, around: OpenCall) -> tuple[int, in
             namesakes += -1 if closing else 1  # In <parameter=a>, <a>x</a> is content.
         elif closing and name in own and (closer := _TAG_END.match(text, tag.end())):
             span, after = (at, closer.end()), _next(cursor, closer.end(), opener, around)
-            if after is _Next.CALL_END and not (depth and quoted):
+            if after is _AfterClosingTag.CALL_END and not (depth and quoted):
                 return span
-            if not depth and after is not _Next.TEXT:
-                if after is not _Next.OTHER_TAG or opener.name not in around.awaited:
+            if not depth and after is not _AfterClosingTag.TEXT:
+                if after is not _AfterClosingTag.OTHER_TAG or opener.name not in around.awaited:
                     return span
                 fallback = fallback or span
-            elif after is _Next.SIBLING and not quoted:
+            elif after is _AfterClosingTag.SIBLING and not quoted:
                 fallback = fallback or span
             elif not depth and start > opener.end and not text[start:at][:80].strip():
                 return span
@@ -182,29 +182,29 @@ def _after_cdata(cursor: Cursor, at: int) -> int:
     return at
 
 
-def _next(cursor: Cursor, at: int, opener: Opener, around: OpenCall) -> _Next:
+def _next(cursor: Cursor, at: int, opener: Opener, around: OpenCall) -> _AfterClosingTag:
     text = cursor.text
     at = _skip(GAP, text, at)
     if list_end := _LIST_END.match(text, at):
         at = _skip(SPACE, text, list_end.end())
         if _call_end(cursor, at, around):
-            return _Next.CALL_END
+            return _AfterClosingTag.CALL_END
         quoted = _QUOTED.match(text, list_end.end()) or cursor.wrappers.closer.match(text, at)
-        return _Next.TEXT if quoted else _Next.EDGE
+        return _AfterClosingTag.TEXT if quoted else _AfterClosingTag.EDGE
     if _call_end(cursor, at, around):
-        return _Next.CALL_END
+        return _AfterClosingTag.CALL_END
     if opener.notation != "element" and NEXT_CALL.match(text, at):
-        return _Next.EDGE
+        return _AfterClosingTag.EDGE
     following = opener_at(text, at)
     if following and following.name == opener.name:
-        return _Next.EDGE
+        return _AfterClosingTag.EDGE
     if following and (
         following.name in around.awaited or following.notation == opener.notation != "element"
     ):
-        return _Next.SIBLING
+        return _AfterClosingTag.SIBLING
     if STUMP.match(text, at) or BOUNDARY.match(text, at) or cursor.wrappers.opener.match(text, at):
-        return _Next.EDGE
-    return _Next.OTHER_TAG if following else _Next.TEXT
+        return _AfterClosingTag.EDGE
+    return _AfterClosingTag.OTHER_TAG if following else _AfterClosingTag.TEXT
 
 
 def _call_end(cursor: Cursor, at: int, around: OpenCall) -> int | None:

@@ -13,7 +13,7 @@ _WHOLE = regex(
 )
 
 
-class BareText:
+class JsonTextReader:
     """Decodes the string that a reply opens with, as it arrives. `key` is its key, once seen."""
 
     def __init__(self) -> None:
@@ -40,6 +40,6 @@ class BareText:
 
 def plain_reply(text: str) -> str | None:
     """The text of {"text": "..."}, which is worth having even if it was cut off."""
-    reader = BareText()
+    reader = JsonTextReader()
     said = reader.feed(text)
     return said if reader.key == "text" and '"tool_name"' not in reader.rest else None

@@ -16,7 +16,7 @@ GAP = regex(r"\s*+(?:(?://[^\n]*+|#[^\n]*+|/\*.*?(?:\*/|\Z))\s*+)*+", re.DOTALL)
 _WORD = regex(r"[-+]?(?:\.?\d[\w.+-]*|(?:true|false|null|none|nan|infinity)\b)", re.IGNORECASE)
 _BARE_KEY = regex(r"[\w$.-]+")
 _COLON = regex(r"[:=]")
-_STUMP = regex(r"[-+\w/<|\"]{0,12}\Z")
+_CUT_OFF_NAME = regex(r"[-+\w/<|\"]{0,12}\Z")
 _CLOSERS = {"{": "}", "[": "]", "(": ")"}
 QUOTE = regex(r"""(?P<raw>r?)(?P<mark>"{3}|'{3}|["'])|(?P<token><\|"\|>|<escape>|“)""")
 INNER_QUOTES = "unescaped quotes in a string"
@@ -130,7 +130,7 @@ def _skip_gap(cursor: Cursor) -> None:
 
 
 def _failure(cursor: Cursor, wanted: str) -> Unreadable:
-    return CutOff() if cursor.sees(_STUMP) else cursor.unexpected(wanted)
+    return CutOff() if cursor.sees(_CUT_OFF_NAME) else cursor.unexpected(wanted)
 
 
 def read_string(cursor: Cursor, quote: re.Match[str], closer: str, python: bool) -> str:

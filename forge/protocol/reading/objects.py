@@ -56,16 +56,16 @@ def _read_object(cursor: Cursor) -> Iterator[WrittenCall]:
     members = read_members(cursor, {}, 0)
     listed = members.get("tool_calls")
     for call in listed if isinstance(listed, list) and listed else [members]:
-        yield _draft(cursor, call)
+        yield _written_call(cursor, call)
 
 
-def _draft(cursor: Cursor, members: Any) -> WrittenCall:
+def _written_call(cursor: Cursor, members: Any) -> WrittenCall:
     if not isinstance(members, dict):
         raise NotACall
     name_key = next((key for key in _NAME_KEYS if _text(members, key)), None)
     if name_key is None:
         inner = (members[key] for key in _ENVELOPES if isinstance(members.get(key), dict))
-        return _draft(cursor, next(inner, None))
+        return _written_call(cursor, next(inner, None))
     name, server_name = tool_name(cursor, members[name_key].strip()), _text(members, "server_name")
     declared = cursor.parameters(name, server_name)
     rest = {

@@ -31,7 +31,7 @@ class _Piece:
 class ParsedReply:
     """`over` is set once nothing further counts. `fence` is the mark of an open code fence."""
 
-    drafts: list[WrittenCall] = field(factory=list)
+    written_calls: list[WrittenCall] = field(factory=list)
     over: bool = False
     fence: str = ""
     fence_has_calls: bool = False
@@ -46,12 +46,12 @@ class ParsedReply:
 
     @property
     def has_calls(self) -> bool:
-        return bool(self.drafts)
+        return bool(self.written_calls)
 
     @property
     def has_firm_calls(self) -> bool:
         """Whether there are calls that no later prose can turn into quotations."""
-        return bool(self.drafts) and not self._provisional
+        return bool(self.written_calls) and not self._provisional
 
     @property
     def text(self) -> str:
@@ -90,7 +90,7 @@ class ParsedReply:
         self.is_blank = self.awaits_python = self.fence_has_calls = False
         for piece in self._provisional:
             piece.hidden = False
-            del self.drafts[len(self.drafts) - piece.calls :]
+            del self.written_calls[len(self.written_calls) - piece.calls :]
         self._provisional.clear()
         opening, self._fence_opening = self._fence_opening, None
         if opening:
@@ -103,22 +103,26 @@ class ParsedReply:
     def was_reasoning(self) -> None:
         """A closing tag with no opening one: the chat template had opened the reasoning."""
         self._reasoning += [*(piece.source for piece in self._pieces), "\n"]
-        self.drafts, self._pieces, self._provisional = [], [], []
+        self.written_calls, self._pieces, self._provisional = [], [], []
         self.fence, self._fence_opening, self.fence_has_calls = "", None, False
         self.starts_line = self.is_blank = self.awaits_python = True
 
-    def add_calls(self, drafts: Sequence[WrittenCall], source: str, repairs: Sequence[str]) -> None:
-        before = len(self.drafts)
-        for draft in drafts:
-            self.drafts.append(draft)
-            if surplus := surplus_calls(self.drafts):
-                del self.drafts[-surplus:]
+    def add_calls(
+        self, written_calls: Sequence[WrittenCall], source: str, repairs: Sequence[str]
+    ) -> None:
+        before = len(self.written_calls)
+        for written in written_calls:
+            self.written_calls.append(written)
+            if surplus := surplus_calls(self.written_calls):
+                del self.written_calls[-surplus:]
                 self.over, repairs = True, [*repairs, "repeated calls dropped"]
                 break
-        thoughts = dict.fromkeys(draft.thought for draft in self.drafts[before:] if draft.thought)
+        thoughts = dict.fromkeys(
+            written.thought for written in self.written_calls[before:] if written.thought
+        )
         if self.fence:
             repairs = [*repairs, "code fence around the call"]
-        piece = _Piece(source, True, len(self.drafts) - before, "\n".join(thoughts), repairs)
+        piece = _Piece(source, True, len(self.written_calls) - before, "\n".join(thoughts), repairs)
         self._pieces.append(piece)
         self.starts_line, self.is_blank, self.awaits_python = True, False, False
         if not self.fence:
@@ -127,14 +131,14 @@ class ParsedReply:
         self._provisional += filter(None, (self._fence_opening, piece))
         self._fence_opening, self.fence_has_calls = None, True
 
-    def foresee(self, drafts: Sequence[WrittenCall]) -> None:
+    def check_for_loop(self, written_calls: Sequence[WrittenCall]) -> None:
         """Notice a loop among calls whose wrapper is still open."""
-        whole = [draft for draft in drafts[-_RECENT_CALLS:] if not draft.fault]
-        if whole and surplus_calls([*self.drafts[-_RECENT_CALLS:], *whole]):
+        whole = [written for written in written_calls[-_RECENT_CALLS:] if not written.fault]
+        if whole and surplus_calls([*self.written_calls[-_RECENT_CALLS:], *whole]):
             self.over = True
 
     def open_fence(self, mark: str, language: str, source: str) -> None:
-        if language.startswith("tool_output") and self.drafts:  # Gemma's result.
+        if language.startswith("tool_output") and self.written_calls:  # Gemma's result.
             self.made_up()
             return
         self.fence, self._fence_opening = mark, _Piece(source, hidden=True)
@@ -155,5 +159,5 @@ class ParsedReply:
     def made_up(self) -> None:
         self.over = True
         self._pieces.append(_Piece("", hidden=True, repairs=["made-up result dropped"]))
-        if not self.drafts:
-            self.drafts.append(WrittenCall(fault=_MADE_UP))
+        if not self.written_calls:
+            self.written_calls.append(WrittenCall(fault=_MADE_UP))

@@ -14,7 +14,7 @@ CALL = regex(rf"(?P<print>print\(\s*)?(?:default_api\.|functions\.)?(?P<name>{NA
 _LIST_START = regex(r"\[")
 _PRINT_END = regex(r"\s*\)")
 _KEYWORD = regex(rf"({NAME})\s*[=:]\s*")
-_STUMP = regex(r"[\w.-]*\s*\Z")
+_CUT_OFF_NAME = regex(r"[\w.-]*\s*\Z")
 
 
 def read_pythonic(cursor: Cursor, head: re.Match[str]) -> Iterator[WrittenCall]:
@@ -30,11 +30,11 @@ def read_pythonic(cursor: Cursor, head: re.Match[str]) -> Iterator[WrittenCall]:
 def _read_call(cursor: Cursor) -> WrittenCall:
     cursor.take(GAP)
     if not (call := cursor.take(CALL)):
-        raise CutOff if cursor.sees(_STUMP) else cursor.unexpected("a call")
+        raise CutOff if cursor.sees(_CUT_OFF_NAME) else cursor.unexpected("a call")
     positions = iter(cursor.parameters(call["name"]))
     arguments: dict[str, Any] = {}
     while has_more(cursor, ")", first=not arguments):
-        if cursor.sees(_STUMP):
+        if cursor.sees(_CUT_OFF_NAME):
             raise CutOff
         keyword = cursor.take(_KEYWORD)
         name = keyword[1] if keyword else next(positions, None)

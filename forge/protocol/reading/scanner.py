@@ -9,7 +9,7 @@ from forge.messages import Chunk
 from forge.protocol import chat_tokens
 from forge.protocol.catalog import Catalog
 from forge.protocol.limits import ReplyLimits
-from forge.protocol.reading.calls import Reading
+from forge.protocol.reading.calls import CallReader
 from forge.protocol.reading.cursor import SPACE, Cursor, CutOff, WrittenCall
 from forge.protocol.reading.dialects import DIALECTS, JSON, WRAPPERS
 from forge.protocol.reading.parsed_reply import ParsedReply
@@ -56,12 +56,14 @@ class _Undecided(Exception):
 class Scanner:
     """Fills a `ParsedReply`. A `live` one stops before whatever more text could change."""
 
-    def __init__(self, catalog: Catalog, limits: ReplyLimits, *, bare: bool, live: bool) -> None:
-        self.transcript = ParsedReply()
+    def __init__(
+        self, catalog: Catalog, limits: ReplyLimits, *, json_only: bool, live: bool
+    ) -> None:
+        self.parsed = ParsedReply()
         self.shown: list[Chunk] = []
         self.in_call = False
         self._cursor = Cursor("", 0, limits.max_depth, True, catalog, WRAPPERS)
-        self._bare, self._live = bare, live
+        self._json_only, self._live = json_only, live
         self._reasoning = False
         self._tried: dict[str, int] = {}
 
@@ -72,7 +74,7 @@ class Scanner:
         self._tried.clear()
         self.in_call = False
         end = self._decided(text) if self._live else len(text)
-        while cursor.at < end and not self.transcript.over:
+        while cursor.at < end and not self.parsed.over:
             before = cursor.at
             try:
                 self._step(end)
@@ -91,10 +93,10 @@ class Scanner:
         cursor = self._cursor
         if self._reasoning:
             return self._read_reasoning(end)
-        if self.transcript.awaits_python and not cursor.text[cursor.at].isspace():
+        if self.parsed.awaits_python and not cursor.text[cursor.at].isspace():
             if self._read_python():
                 return None
-        elif self.transcript.awaits_python and (space := SPACE.match(cursor.text, cursor.at, end)):
+        elif self.parsed.awaits_python and (space := SPACE.match(cursor.text, cursor.at, end)):
             return self._prose(space.end())
         marker = _MARKER.search(cursor.text, cursor.at)
         if marker is None or marker.start() >= end:
@@ -107,29 +109,29 @@ class Scanner:
 
     def _handle(self, marker: re.Match[str]) -> bool:
         """Act on a marker, unless it is ordinary text where it stands."""
-        cursor, transcript, kind = self._cursor, self.transcript, marker.lastgroup or ""
-        starts_line = transcript.starts_line
+        cursor, parsed, kind = self._cursor, self.parsed, marker.lastgroup or ""
+        starts_line = parsed.starts_line
         if kind == "ticks":
             return self._read_ticks(marker)
         if kind == "made_up":
             return self._read_made_up(marker)
-        if transcript.fence and not starts_line and (kind == "wrapper" or kind in _ALONE):
+        if parsed.fence and not starts_line and (kind == "wrapper" or kind in _ALONE):
             return False  # Part of a line of code.
         if kind == "wrapper":
-            return self._read_calls(kind, lambda reading: reading.wrapped(starts_line))
+            return self._read_calls(kind, lambda reader: reader.wrapped(starts_line))
         if dialect := _ALONE.get(kind):
-            trusted = self._bare and dialect is JSON and transcript.is_blank
+            trusted = self._json_only and dialect is JSON and parsed.is_blank
             return self._read_calls(kind, lambda it: it.alone(dialect, starts_line, trusted))
-        if kind == "closer" and not transcript.has_calls:
+        if kind == "closer" and not parsed.has_calls:
             return False
         if kind == "reasoning_start":
-            if transcript.fence or not (starts_line or self._opens_in_mid_line(marker)):
+            if parsed.fence or not (starts_line or self._opens_in_mid_line(marker)):
                 return False
             self._reasoning = True
         elif kind == "reasoning_end":
-            if transcript.fence and not starts_line:
+            if parsed.fence and not starts_line:
                 return False
-            transcript.was_reasoning()
+            parsed.was_reasoning()
         cursor.at = marker.end()
         return True
 
@@ -146,54 +148,54 @@ class Scanner:
         if closer and closer.start() >= end:
             closer = None
         thought = cursor.text[cursor.at : closer.start() if closer else end]
-        self.transcript.add_reasoning(thought, ended=bool(closer))
+        self.parsed.add_reasoning(thought, ended=bool(closer))
         if self._live and thought:
             self.shown.append(Chunk(reasoning=thought))
         self._reasoning, cursor.at = not closer, closer.end() if closer else end
 
     def _read_python(self) -> bool:
         cursor = self._cursor
-        fenced = bool(self.transcript.fence)
+        fenced = bool(self.parsed.fence)
         if self._live and len(cursor.text) - cursor.at < _LOOKBACK:
             start = cursor.text[cursor.at :].lstrip("[ \n")
             if any(name.startswith(start) for name in (*cursor.catalog.specs, "print(")):
                 raise _Undecided
-        return self._read_calls("python", lambda reading: reading.pythonic(fenced))
+        return self._read_calls("python", lambda reader: reader.pythonic(fenced))
 
-    def _read_calls(self, kind: str, read: Callable[[Reading], None]) -> bool:
+    def _read_calls(self, kind: str, read: Callable[[CallReader], None]) -> bool:
         cursor, start = self._cursor, self._cursor.at
         if start < self._tried.get(kind, 0):  # Reading the same text again would be quadratic.
             return False
         cursor.repairs = []
-        reading = Reading(cursor)
-        read(reading)
-        if self._live and reading.too_deep and reading.drafts:
-            self.transcript.over = True
-        elif self._live and (reading.open_ended or self._may_go_on(reading)):
-            self.transcript.foresee(reading.drafts)
-            self.in_call = bool(reading.drafts)
+        reader = CallReader(cursor)
+        read(reader)
+        if self._live and reader.too_deep and reader.written_calls:
+            self.parsed.over = True
+        elif self._live and (reader.open_ended or self._may_go_on(reader)):
+            self.parsed.check_for_loop(reader.written_calls)
+            self.in_call = bool(reader.written_calls)
             raise _Undecided
         end, cursor.at = cursor.at, start
-        if reading.is_data:
+        if reader.is_data:
             self._prose(end)
-        elif not reading.drafts or self._is_sketch(reading):
+        elif not reader.written_calls or self._is_example(reader):
             self._tried[kind] = end
             return False
         else:
-            self.transcript.add_calls(reading.drafts, cursor.text[start:end], cursor.repairs)
-            self.transcript.over |= reading.too_deep
+            self.parsed.add_calls(reader.written_calls, cursor.text[start:end], cursor.repairs)
+            self.parsed.over |= reader.too_deep
             cursor.at = end
         return True
 
-    def _may_go_on(self, reading: Reading) -> bool:
+    def _may_go_on(self, reader: CallReader) -> bool:
         rest = SPACE.match(self._cursor.text, self._cursor.at)
         at_end = rest is not None and rest.end() == len(self._cursor.text)
-        return at_end and bool(reading.drafts or reading.is_data)
+        return at_end and bool(reader.written_calls or reader.is_data)
 
-    def _is_sketch(self, reading: Reading) -> bool:
+    def _is_example(self, reader: CallReader) -> bool:
         """Whether an unfinished call is an example: its fence closes, and only prose follows."""
         cursor = self._cursor
-        if not (self.transcript.fence and reading.open_ended and reading.drafts[-1].fault):
+        if not (self.parsed.fence and reader.open_ended and reader.written_calls[-1].fault):
             return False
         after = self._after_fence()
         if cursor.truncated or after is None or WRAPPERS.opener.search(cursor.text, after):
@@ -202,24 +204,24 @@ class Scanner:
 
     def _after_fence(self) -> int | None:
         closers = _FENCE_END.finditer(self._cursor.text, self._cursor.at)
-        return next((it.end() for it in closers if it[1].startswith(self.transcript.fence)), None)
+        return next((it.end() for it in closers if it[1].startswith(self.parsed.fence)), None)
 
     def _read_ticks(self, marker: re.Match[str]) -> bool:
-        cursor, transcript, ticks = self._cursor, self.transcript, marker[0]
-        text, fence = cursor.text, transcript.fence
+        cursor, parsed, ticks = self._cursor, self.parsed, marker[0]
+        text, fence = cursor.text, parsed.fence
         if fence:
-            cut = transcript.fence_has_calls and marker.end() == len(text)
-            if not (transcript.starts_line and (ticks.startswith(fence) or cut)):
+            cut = parsed.fence_has_calls and marker.end() == len(text)
+            if not (parsed.starts_line and (ticks.startswith(fence) or cut)):
                 return False
-            self._show(transcript.close_fence(ticks))
+            self._show(parsed.close_fence(ticks))
             cursor.at = marker.end()
             return True
-        may_open = len(ticks) >= 3 and (ticks[0] == "`" or transcript.starts_line)
+        may_open = len(ticks) >= 3 and (ticks[0] == "`" or parsed.starts_line)
         if may_open and (info := _FENCE_INFO.match(text, marker.end())):
             if self._live and info.end() == len(text) and not text.endswith("\n"):
                 raise _Undecided
-            if transcript.starts_line or info[0].rstrip("\r\n") == info[1]:
-                transcript.open_fence(ticks, info[1], text[cursor.at : info.end()])
+            if parsed.starts_line or info[0].rstrip("\r\n") == info[1]:
+                parsed.open_fence(ticks, info[1], text[cursor.at : info.end()])
                 cursor.at = info.end()
                 return True
         if ticks[0] != "`" or len(ticks) > 3:
@@ -238,37 +240,37 @@ class Scanner:
         return False
 
     def _read_made_up(self, marker: re.Match[str]) -> bool:
-        cursor, transcript = self._cursor, self.transcript
-        if marker[0] == chat_tokens.OBSERVATION and not transcript.starts_line:
+        cursor, parsed = self._cursor, self.parsed
+        if marker[0] == chat_tokens.OBSERVATION and not parsed.starts_line:
             return False
-        if transcript.fence and not transcript.has_firm_calls:
-            if not transcript.fence_has_calls:
+        if parsed.fence and not parsed.has_firm_calls:
+            if not parsed.fence_has_calls:
                 return False
             if self._live:
                 raise _Undecided
             if (after := self._after_fence()) and cursor.text[after:].strip():
                 return False
-        if not transcript.has_calls and cursor.sees(_TURN_END):  # A leaked end token is no result.
+        if not parsed.has_calls and cursor.sees(_TURN_END):  # A leaked end token is no result.
             if self._live:
                 raise _Undecided
-            transcript.over = True
+            parsed.over = True
         else:
-            transcript.made_up()
+            parsed.made_up()
         return True
 
     def _prose_to_end(self, end: int) -> None:
         cursor = self._cursor
         if cursor.truncated and not self._live:
             stump = _OPENER_STUMP.search(cursor.text, max(cursor.at, end - _LOOKBACK))
-            if stump and (len(stump[0]) > 1 or self.transcript.has_calls):
+            if stump and (len(stump[0]) > 1 or self.parsed.has_calls):
                 self._prose(stump.start())
-                self.transcript.add_calls([WrittenCall(fault=str(CutOff()))], stump[0], [])
+                self.parsed.add_calls([WrittenCall(fault=str(CutOff()))], stump[0], [])
                 cursor.at = end
         self._prose(end)
 
     def _prose(self, end: int) -> None:
         cursor = self._cursor
-        self._show(self.transcript.add_prose(cursor.text[cursor.at : end]))
+        self._show(self.parsed.add_prose(cursor.text[cursor.at : end]))
         cursor.at = end
 
     def _show(self, text: str) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from forge.messages import Chunk
 from forge.protocol.chat_tokens import MADE_UP
 from forge.protocol.reading.dialects import WRAPPERS
-from forge.protocol.reading.json_text import BareText
+from forge.protocol.reading.json_text import JsonTextReader
 from forge.protocol.reading.repetition import WINDOWS, loop_period
 from forge.protocol.reading.scanner import Scanner
 from forge.protocol.regexes import regex
@@ -18,13 +18,13 @@ _LOOP_CHECK_EVERY = 100
 _LONG_CALL, _STRIDE = 4096, 64
 
 
-class Stream:
+class StreamScanner:
     """Undecided text is scanned again only as often as keeps the total work linear."""
 
-    def __init__(self, scanner: Scanner, bare: bool) -> None:
+    def __init__(self, scanner: Scanner, json_only: bool) -> None:
         self.looping = self.settled = False
         self._scanner = scanner
-        self._bare = BareText() if bare else None
+        self._json_text = JsonTextReader() if json_only else None
         self._pending: list[str] = []
         self._size = self._due = 0
         self._looked = self._next_look = 0
@@ -42,14 +42,14 @@ class Stream:
         text = "".join(self._pending[self._looked :])
         self._credit += len(text)
         shown = []
-        if self._bare and not self._bare.done and (said := self._bare.feed(text)):
+        if self._json_text and not self._json_text.done and (said := self._json_text.feed(text)):
             shown.append(Chunk(said))
-        if self._bare and self._bare.key == "text":
+        if self._json_text and self._json_text.key == "text":
             self._pending.clear()
         elif self._size >= self._due or (self._scanner.in_call and self._call_may_be_over(text)):
             shown += self._scan()
         shown = [self._watch(chunk) for chunk in shown]
-        self.settled = self.looping or self._scanner.transcript.over
+        self.settled = self.looping or self._scanner.parsed.over
         # In a long call there is nothing to show, so most chunks need only be kept.
         is_long = self._scanner.in_call and self._size > _LONG_CALL
         self._looked, self._next_look = len(self._pending), self._size + _STRIDE if is_long else 0
@@ -83,7 +83,7 @@ class Stream:
     def _watch(self, chunk: Chunk) -> Chunk:
         """Look for a loop. Code may repeat itself honestly, so fences and calls are exempt."""
         said = chunk.text or chunk.reasoning
-        self._recent = "" if self._scanner.transcript.fence else self._recent + said
+        self._recent = "" if self._scanner.parsed.fence else self._recent + said
         self._unchecked += len(said)
         if self._unchecked >= _LOOP_CHECK_EVERY:
             self._recent, self._unchecked = self._recent[-WINDOWS[-1] :], 0

@@ -43,12 +43,12 @@ def encodable(text: str) -> str:
 
 def evident_value(text: str, max_depth: int = DEFAULT_LIMITS.max_depth) -> Any:
     """What text between tags stands for where the schema allows several types, or says nothing."""
-    bare = text.strip()
-    if bare.startswith(("[", "{")):
-        value = parse_literal(bare, max_depth)
+    stripped = text.strip()
+    if stripped.startswith(("[", "{")):
+        value = parse_literal(stripped, max_depth)
         return text if value is None else value
-    value = _scalar(bare)
-    return value if value is not _UNFIT and json.dumps(value) == bare else text
+    value = _scalar(stripped)
+    return value if value is not _UNFIT and json.dumps(value) == stripped else text
 
 
 class Coercion:
@@ -98,10 +98,10 @@ class Coercion:
             members = self._members(value) if isinstance(value, str) else value
             return self._object(members, schema, depth + 1) if type(members) is dict else _UNFIT
         if isinstance(value, str):
-            bare = value.strip()
-            quoted = len(bare) > 2 and bare[0] == bare[-1] and bare[0] in "\"'"
-            whole = _INTEGER.fullmatch(bare) if kind == "integer" else None
-            value = int(whole[1]) if whole else _scalar(bare[1:-1] if quoted else bare)
+            stripped = value.strip()
+            quoted = len(stripped) > 2 and stripped[0] == stripped[-1] and stripped[0] in "\"'"
+            whole = _INTEGER.fullmatch(stripped) if kind == "integer" else None
+            value = int(whole[1]) if whole else _scalar(stripped[1:-1] if quoted else stripped)
         if kind == "integer" and isinstance(value, float) and value.is_integer():
             value = int(value)
         fits = _type_of(value) == kind or (kind, _type_of(value)) == ("number", "integer")

@@ -57,18 +57,20 @@ def provider_data_for(
     # A mended id or name would no longer match its result.
     if any(c.error or c.id != safe_id(c.id) or c.name != safe_name(c.name) for c in calls):
         return None
-    return {"model": model, "seal": _seal(text, calls), "parts": parts}
+    return {"model": model, "seal": _reply_checksum(text, calls), "parts": parts}
 
 
 def kept_parts(model: str, message: Message) -> list[Json] | None:
     """The vendor's own form of a message, unless another model wrote it or it has been edited."""
     data = message.provider_data
-    if dig(data, "model") == model and dig(data, "seal") == _seal(message.content, message.calls):
+    if dig(data, "model") == model and dig(data, "seal") == _reply_checksum(
+        message.content, message.calls
+    ):
         return list(dig(data, "parts") or ()) or None
     return None
 
 
-def _seal(text: str, calls: Sequence[ToolCall]) -> int:
+def _reply_checksum(text: str, calls: Sequence[ToolCall]) -> int:
     """The keys are sorted, as a database that stores the message may reorder them."""
     said = [text, [(call.id, call.name, call.arguments) for call in calls]]
     return zlib.crc32(json.dumps(said, sort_keys=True, default=str).encode())

@@ -11,7 +11,7 @@ from forge.providers.http.message_encoder import MessageEncoder, system_prompt
 from forge.providers.http.wire import Json, count, encode, json_text, present
 
 
-class ChatHistory:
+class ChatEncoder:
     """Ollama's format differs from this one only in its calls and results."""
 
     def __init__(self, *, ollama: bool = False) -> None:

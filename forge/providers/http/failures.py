@@ -110,7 +110,7 @@ class ServerError(Exception):
             return None
 
 
-class Refusals:
+class RefusedParameters:
     """Parameters that a model has refused. No table of what each model accepts stays true.
 
     `optional` has the dotted path of each field that a request can do without, and a pattern for
@@ -149,7 +149,7 @@ class Refusals:
 
 
 @frozen(kw_only=True)
-class Advice:
+class ErrorExplainer:
     """Words one server's complaints for the user."""
 
     server: str

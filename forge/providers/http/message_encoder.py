@@ -20,7 +20,7 @@ _MISSING = Message("tool", "No result was recorded for this call.", is_error=Tru
 _Exchange = tuple[Message, Sequence[Message]]
 
 
-class ByMessage(Generic[T]):
+class MessageCache(Generic[T]):
     """A value for a message, found by identity and kept only while that message lives."""
 
     def __init__(self) -> None:
@@ -39,7 +39,7 @@ class ByMessage(Generic[T]):
 
 
 @frozen
-class _Written(Generic[T]):
+class _EncodedPrefix(Generic[T]):
     """A conversation's first `count` messages, encoded."""
 
     state: T
@@ -58,12 +58,12 @@ class MessageEncoder(Generic[T]):
     def __init__(self, write: Callable[[Message, Sequence[Message], T], tuple[bytes, T]]) -> None:
         self._write = write
         # By a conversation's first message, which is left out of the entry so that it can die.
-        self._known: ByMessage[tuple[T, list[Message], _Written[T]]] = ByMessage()
+        self._known: MessageCache[tuple[T, list[Message], _EncodedPrefix[T]]] = MessageCache()
 
     def encode(self, messages: Iterable[Message], start: T) -> tuple[tuple[bytes, ...], T]:
         """The items for all but the system messages, and the state after them."""
         said = [message for message in messages if message.role != "system"]
-        written = _Written(start)
+        written = _EncodedPrefix(start)
         # Nothing that comes later can change how the part before a reply is arranged.
         if settled := next((i for i in reversed(range(len(said))) if _is_reply(said[i])), 0):
             later = said[1 : settled + 1]
@@ -77,14 +77,14 @@ class MessageEncoder(Generic[T]):
         written = self._extend(written, said)
         return written.items, written.state
 
-    def _extend(self, written: _Written[T], said: list[Message]) -> _Written[T]:
+    def _extend(self, written: _EncodedPrefix[T], said: list[Message]) -> _EncodedPrefix[T]:
         state, ids, items = written.state, set(written.ids), []
         exchanges = _arrange(said[written.count :], ids)
         # A later part starts with a reply, and needs no user's message put before it.
         for message, results in exchanges[1:] if written.count else exchanges:
             item, state = self._write(message, results, state)
             items.append(item)
-        return _Written(state, len(said), (*written.items, *items), frozenset(ids))
+        return _EncodedPrefix(state, len(said), (*written.items, *items), frozenset(ids))
 
 
 def system_prompt(messages: Iterable[Message]) -> str:

@@ -14,14 +14,14 @@ from attrs import asdict, define, evolve, field, frozen
 from forge.errors import AuthenticationError, ConfigError, ModelNotFoundError
 from forge.messages import Chunk, Message, ModelInfo, Request
 from forge.providers.http.address import Address
-from forge.providers.http.failures import Advice, Refusals, ServerError
-from forge.providers.http.message_encoder import ByMessage
+from forge.providers.http.failures import ErrorExplainer, RefusedParameters, ServerError
+from forge.providers.http.message_encoder import MessageCache
 from forge.providers.http.stream import ReplyStream, StreamReader
-from forge.providers.http.wire import Json, Lines, ServerSentEvents, encode, merged, with_array
+from forge.providers.http.wire import Json, JsonLines, ServerSentEvents, encode, merged, with_array
 from forge.providers.options import check_effort, check_settings
 
 if TYPE_CHECKING:
-    from forge.providers.http.transport import Client, HttpResponse
+    from forge.providers.http.transport import HttpClient, HttpResponse
     from forge.providers.profiles import Profile
 
 _DISCOVERY_SECONDS = 30.0
@@ -75,7 +75,7 @@ class RemoteProvider(ABC):
     timeout: float = 600.0
     options: Mapping[str, Any] | None = None
 
-    _framing: ClassVar[type[Lines]] = ServerSentEvents
+    _framing: ClassVar[type[JsonLines]] = ServerSentEvents
     _optional: ClassVar[Mapping[str, str]] = {}
 
     def __attrs_post_init__(self) -> None:
@@ -94,16 +94,16 @@ class RemoteProvider(ABC):
         self._key = next(filter(None, keys), "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
             raise ConfigError("The API key holds characters that no key has. Copy it again.")
-        self._advice = Advice(
+        self._advice = ErrorExplainer(
             server=f"{service.title} at {self._address}",
             no_model=service.no_model.format(model=self.model),
             key_variable=service.key_variables[0],
             secrets=[self._key, self._login(), *self._address.secrets],
         )
-        self._client: Client | None = None
+        self._client: HttpClient | None = None
         self._info: ModelInfo | None = None
-        self._refusals = Refusals(self._optional)
-        self._unsigned: ByMessage[Message] = ByMessage()
+        self._refusals = RefusedParameters(self._optional)
+        self._unsigned: MessageCache[Message] = MessageCache()
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.model!r}, base_url={str(self._address)!r})"
@@ -200,9 +200,9 @@ class RemoteProvider(ABC):
         except (ValueError, RecursionError):
             return None
 
-    def _http(self) -> Client:
+    def _http(self) -> HttpClient:
         if self._client is None:
-            from forge.providers.http.transport import Client
+            from forge.providers.http.transport import HttpClient
 
             service, headers = self._service, self._headers()
             if service.needs_key and not self._key and str(self._address) == service.url:
@@ -213,7 +213,7 @@ class RemoteProvider(ABC):
                 )
             if login := self._login():
                 headers["authorization"] = f"Basic {login}"
-            self._client = Client(self._address, headers, service.how_to_start)
+            self._client = HttpClient(self._address, headers, service.how_to_start)
         return self._client
 
     def _login(self) -> str:

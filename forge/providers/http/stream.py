@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Protocol
 from forge.errors import ProviderError
 from forge.messages import Chunk
 from forge.providers.http.failures import ServerError, error_in
-from forge.providers.http.wire import Json, Lines, ServerSentEvents
+from forge.providers.http.wire import Json, JsonLines, ServerSentEvents
 
 if TYPE_CHECKING:
     from forge.providers.http.transport import HttpResponse
@@ -32,7 +32,7 @@ class StreamReader(Protocol):
 
 class ReplyStream:
     def __init__(
-        self, reply: HttpResponse, frames: Lines, reader: StreamReader, server: str
+        self, reply: HttpResponse, frames: JsonLines, reader: StreamReader, server: str
     ) -> None:
         self._reply = reply
         self._frames = frames

@@ -23,7 +23,7 @@ _LINGER_SECONDS = 1.0
 _FAILURES = (httpx.TransportError, OSError)
 
 
-class Client:
+class HttpClient:
     """Requests to one server, from any thread and any event loop. Redirects are not followed."""
 
     def __init__(self, address: Address, headers: Mapping[str, str], how_to_start: str) -> None:

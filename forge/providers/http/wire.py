@@ -69,7 +69,7 @@ def count(value: Any, *path: str) -> int:
     return found if isinstance(found, int) and found > 0 else 0
 
 
-class Lines:
+class JsonLines:
     """Newline-delimited JSON. Split as bytes, since text also splits at U+2028."""
 
     def __init__(self) -> None:
@@ -97,7 +97,7 @@ class Lines:
         return lines
 
 
-class ServerSentEvents(Lines):
+class ServerSentEvents(JsonLines):
     def __init__(self) -> None:
         super().__init__()
         self._data: list[bytes] = []

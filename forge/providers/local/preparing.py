@@ -50,11 +50,11 @@ async def prepare(model: str, progress: Progress) -> Path:
     source = on_disk(model)
     ready = source if is_gguf(model) else _quantised_folder(model, source)
     if ready and ready.exists():
-        Needs.of(_size(ready), quantised=True).check(model)
+        MemoryEstimate.of(_size(ready), quantised=True).check(model)
         return ready
 
     source = source or await in_thread(downloaded, model) or await _download(model, progress)
-    needs = Needs.of(_size(*weight_files(source)), quantised=is_gguf(model))
+    needs = MemoryEstimate.of(_size(*weight_files(source)), quantised=is_gguf(model))
     needs.check(model)
     if ready is None:
         return source
@@ -80,9 +80,9 @@ def _quantised_folder(model: str, source: Path | None) -> Path:
 
 async def _download(model: str, progress: Progress) -> Path:
     download = await in_thread(look_up, model)
-    needs = Needs.of(download.size, quantised=is_gguf(model))
+    needs = MemoryEstimate.of(download.size, quantised=is_gguf(model))
     needs.check(model)
-    progress(f"Downloading {model} ({amount(download.size)}). It needs {needs}.")
+    progress(f"Downloading {model} ({format_size(download.size)}). It needs {needs}.")
     failure = await _run(
         ["download", download.repository, *download.files], lambda _: progress(_fetched(download))
     )
@@ -99,10 +99,12 @@ async def _download(model: str, progress: Progress) -> Path:
 
 def _fetched(download: Download) -> str:
     done = min(_size(download.cache / "blobs"), download.size)
-    return f"  {amount(done)} of {amount(download.size)}"
+    return f"  {format_size(done)} of {format_size(download.size)}"
 
 
-async def _quantise(model: str, source: Path, ready: Path, needs: Needs, say: Progress) -> None:
+async def _quantise(
+    model: str, source: Path, ready: Path, needs: MemoryEstimate, say: Progress
+) -> None:
     from filelock import FileLock, Timeout
 
     ready.parent.mkdir(parents=True, exist_ok=True)
@@ -124,11 +126,11 @@ async def _quantise(model: str, source: Path, ready: Path, needs: Needs, say: Pr
             if stale.name.startswith(prefix):
                 shutil.rmtree(stale, ignore_errors=True)
         say(f"Quantising {model} to 4 bits, this once. It needs {needs}.")
-        with tempfile.TemporaryDirectory(prefix=prefix, dir=ready.parent) as draft:
-            job = ["quantise", str(source), draft]
+        with tempfile.TemporaryDirectory(prefix=prefix, dir=ready.parent) as temporary:
+            job = ["quantise", str(source), temporary]
             if failure := await _run(job, lambda seconds: say(f"  quantising, {seconds:.0f} s")):
                 raise ProviderError(f"Cannot quantise {model}: {failure}", retryable=False)
-            Path(draft).rename(ready)
+            Path(temporary).rename(ready)
     finally:
         lock.release()
 
@@ -171,32 +173,32 @@ def _size(*paths: Path) -> int:
 
 
 @frozen
-class Needs:
+class MemoryEstimate:
     """Estimates, in bytes of memory. `to_quantise` is 0 where there is no need to."""
 
     to_run: int
     to_quantise: int = 0
 
     @classmethod
-    def of(cls, size: int, *, quantised: bool) -> Needs:
+    def of(cls, size: int, *, quantised: bool) -> MemoryEstimate:
         """For weights that take `size` bytes on disk. Sixteen bits come down to about five."""
         if quantised:
             return cls(_ENGINE + size * 2)
         return cls(_ENGINE + size * 2 // 3, _ENGINE + size * 2)
 
     def __str__(self) -> str:
-        once = f", and {amount(self.to_quantise)} once to quantise" if self.to_quantise else ""
-        return f"about {amount(self.to_run)} of memory to run{once}"
+        once = f", and {format_size(self.to_quantise)} once to quantise" if self.to_quantise else ""
+        return f"about {format_size(self.to_run)} of memory to run{once}"
 
     def check(self, model: str) -> None:
         if max(self.to_run, self.to_quantise) > (total := _total_memory()):
             raise ProviderError(
-                f"{model} needs {self}, but this machine has {amount(total)}. {SMALLER}",
+                f"{model} needs {self}, but this machine has {format_size(total)}. {SMALLER}",
                 retryable=False,
             )
 
 
-def amount(size: int) -> str:
+def format_size(size: int) -> str:
     return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
 
 

@@ -11,11 +11,11 @@ from attrs import define
 
 from forge._support.encoding import Encoding, printable
 from forge.errors import ToolError
-from forge.tools.coding.lines import bare, split_lines
+from forge.tools.coding.lines import split_lines, without_ending
 from forge.tools.coding.reading import (
     LARGEST_LOADED,
     BinaryFileError,
-    Reader,
+    FileReader,
     missing,
     paths_for_rules,
     version_of,
@@ -57,17 +57,17 @@ class FileChange:
             ) from None
 
 
-class Changes:
-    def __init__(self, reader: Reader) -> None:
+class ChangeSet:
+    def __init__(self, reader: FileReader) -> None:
         self.workspace = reader.workspace
         self._seen = reader.seen
-        self.drafts: dict[str, FileChange] = {}
+        self.files: dict[str, FileChange] = {}
         self._written: list[str] = []
 
-    async def draft(self, path: str, *, must_exist: bool = False) -> FileChange:
+    async def change_to(self, path: str, *, must_exist: bool = False) -> FileChange:
         name = await self.workspace.resolve(path)
         self._written.append(path)
-        if name not in self.drafts:
+        if name not in self.files:
             entry = await self.workspace.stat(name)
             if must_exist and not entry:
                 raise await missing(self.workspace, path)
@@ -81,13 +81,13 @@ class Changes:
                 self._seen[name] = _ABSENT
             elif self._seen.setdefault(name, now := version_of(data)) != now:
                 raise ToolError(f"{path} has changed since you read it. Read it again first.")
-            self.drafts[name] = FileChange(name, entry, data, data)
-        if must_exist and self.drafts[name].after is None:
+            self.files[name] = FileChange(name, entry, data, data)
+        if must_exist and self.files[name].after is None:
             raise ToolError(f"{path} does not exist at this point of the patch.")
-        return self.drafts[name]
+        return self.files[name]
 
     async def paths(self) -> tuple[str, ...]:
-        return await paths_for_rules(self.workspace, self.drafts, self._written)
+        return await paths_for_rules(self.workspace, self.files, self._written)
 
     def diff(self) -> str:
         return printable("".join(map(_diff, self._changed())))
@@ -103,20 +103,20 @@ class Changes:
 
     def _changed(self) -> list[FileChange]:
         """Deletions last, so that a moved file always exists somewhere."""
-        changed = [draft for draft in self.drafts.values() if draft.after != draft.before]
-        return sorted(changed, key=lambda draft: draft.after is None)
+        changed = [change for change in self.files.values() if change.after != change.before]
+        return sorted(changed, key=lambda change: change.after is None)
 
     async def _write_all(self) -> None:
         written = []
         try:
-            for draft in self._changed():
-                await self._set(draft.path, draft.after, draft.mode)
-                written.append(draft)
+            for change in self._changed():
+                await self._set(change.path, change.after, change.mode)
+                written.append(change)
         except ToolError:
-            for draft in reversed(written):
-                mode = draft.entry.mode if draft.entry else None
+            for change in reversed(written):
+                mode = change.entry.mode if change.entry else None
                 with contextlib.suppress(ToolError):
-                    await self._set(draft.path, draft.before, mode)
+                    await self._set(change.path, change.before, mode)
             raise
 
     async def _set(self, path: str, data: bytes | None, mode: int | None) -> None:
@@ -138,10 +138,10 @@ def _require_plain(path: str) -> None:
         raise ToolError(f"The path {path!r} has stray space or a control character. Remove it.")
 
 
-def _diff(draft: FileChange) -> str:
-    old_name = "/dev/null" if draft.before is None else f"a/{draft.path}"
-    new_name = "/dev/null" if draft.after is None else f"b/{draft.path}"
-    old, new = _lines(draft.before), _lines(draft.after)
+def _diff(change: FileChange) -> str:
+    old_name = "/dev/null" if change.before is None else f"a/{change.path}"
+    new_name = "/dev/null" if change.after is None else f"b/{change.path}"
+    old, new = _lines(change.before), _lines(change.after)
     skipped = max(_common(old, new) - 3, 0)
     old, new = old[skipped:], new[skipped:]
     tail = max(_common(old[::-1], new[::-1]) - 3, 0)
@@ -155,7 +155,7 @@ def _diff(draft: FileChange) -> str:
         re.sub(r"(?<=[-+])\d+", lambda n: str(int(n[0]) + skipped), x) if x[0] == "@" else x
         for x in body
     )
-    return f"--- {old_name}\n+++ {new_name}\n" + "".join(f"{bare(x)}\n" for x in shifted)
+    return f"--- {old_name}\n+++ {new_name}\n" + "".join(f"{without_ending(x)}\n" for x in shifted)
 
 
 def _common(old: list[str], new: list[str]) -> int:

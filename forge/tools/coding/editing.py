@@ -9,17 +9,17 @@ from typing import Any
 from forge._support.encoding import Encoding
 from forge._support.threads import in_thread
 from forge.errors import ToolError
-from forge.tools.coding.changes import Changes, FileChange
+from forge.tools.coding.changes import ChangeSet, FileChange
 from forge.tools.coding.lines import split_lines
 from forge.tools.coding.matching import replace
-from forge.tools.coding.patch import Section, apply_chunks, parse_patch
-from forge.tools.coding.reading import Reader
+from forge.tools.coding.patch import FilePatch, apply_hunks, parse_patch
+from forge.tools.coding.reading import FileReader
 from forge.tools.effect import Effect
 from forge.tools.function import FunctionTool
 from forge.tools.tool import ToolResult
 
 Plan = Callable[..., Awaitable[str]]
-"""Takes `Changes` and a call's arguments, fills in the drafts, and returns the report."""
+"""Takes `ChangeSet` and a call's arguments, plans the changes, and returns the report."""
 
 _TEXT = {"type": "string"}
 _EDIT = {
@@ -41,16 +41,16 @@ _PATCH = """Add, change or delete files with a patch:
 *** End Patch"""
 
 
-def editing_tools(reader: Reader) -> list[FunctionTool]:
+def editing_tools(reader: FileReader) -> list[FunctionTool]:
     def make(name: str, description: str, schema: Mapping[str, Any], plan: Plan) -> FunctionTool:
         failures: dict[str, str] = {}
 
         async def effect(arguments: dict[str, Any]) -> Effect:
             failures.pop(repr(arguments), None)
             try:
-                await plan(changes := Changes(reader), **arguments)
+                await plan(changes := ChangeSet(reader), **arguments)
             except ToolError as error:
-                if not changes.drafts:
+                if not changes.files:
                     raise
                 # The error may quote a file that a rule hides, so it must pass approval as a read.
                 # `run` then gives this error and does not try again, as nobody approved a write.
@@ -62,9 +62,9 @@ def editing_tools(reader: Reader) -> list[FunctionTool]:
             if failures and (failure := failures.pop(repr(arguments), None)):
                 raise ToolError(failure)
             async with reader.workspace.exclusive():
-                report = await plan(changes := Changes(reader), **arguments)
+                report = await plan(changes := ChangeSet(reader), **arguments)
                 await changes.commit()
-            return ToolResult(report, value=list(changes.drafts))
+            return ToolResult(report, value=list(changes.files))
 
         return FunctionTool(name, description, schema, run, effect=effect)
 
@@ -91,34 +91,34 @@ def _object(properties: Mapping[str, Any], *required: str) -> dict[str, Any]:
     return {**schema, "additionalProperties": False}
 
 
-async def _write(changes: Changes, path: str, content: str) -> str:
-    draft = await changes.draft(path)
-    _overwrite(draft, content)
+async def _write(changes: ChangeSet, path: str, content: str) -> str:
+    change = await changes.change_to(path)
+    _overwrite(change, content)
     count = len(split_lines(content))
-    return f"Wrote {draft.path} ({count} line{'s' * (count != 1)})."
+    return f"Wrote {change.path} ({count} line{'s' * (count != 1)})."
 
 
-def _overwrite(draft: FileChange, content: str) -> None:
+def _overwrite(change: FileChange, content: str) -> None:
     """A model sees neither a file's encoding nor its CRLF, so it does not mean to change them."""
     try:
-        before = draft.text()
+        before = change.text()
         if before.count("\r\n") * 2 > before.count("\n") and "\r" not in content:
             content = content.replace("\n", "\r\n")
-        has_bom = (Encoding.of(draft.after or b"") or Encoding()).bom
-        draft.put(content.removeprefix("\ufeff") if has_bom else content)
+        has_bom = (Encoding.of(change.after or b"") or Encoding()).bom
+        change.put(content.removeprefix("\ufeff") if has_bom else content)
     except ToolError:
-        draft.put(content, Encoding())
+        change.put(content, Encoding())
 
 
 async def _edit(
-    changes: Changes, path: str, edits: list[dict[str, Any]] | None = None, **single: Any
+    changes: ChangeSet, path: str, edits: list[dict[str, Any]] | None = None, **single: Any
 ) -> str:
     if edits and (single.get("old_string") or single.get("new_string")):
         raise ToolError("Give either old_string and new_string, or edits, not both.")
     if not edits and not {"old_string", "new_string"} <= single.keys():
         raise ToolError("Give both old_string (the text to replace) and new_string.")
-    draft = await changes.draft(path, must_exist=True)
-    text, remarks = draft.text(), []
+    change = await changes.change_to(path, must_exist=True)
+    text, remarks = change.text(), []
     for number, edit in enumerate(edits or [single], 1):
         expected = None if edit.get("replace_all") else max(edit.get("expected_replacements", 1), 1)
         try:
@@ -129,13 +129,13 @@ async def _edit(
             which = f"Edit {number} failed, so none was made. " if edits else ""
             raise ToolError(f"{which}{error}") from None
         remarks += [f"edit {number}: {remark}" if edits else remark] if remark else []
-    draft.put(text)
-    if draft.after == draft.before:
-        raise ToolError(f"That leaves {draft.path} as it is. Read it to see what it holds.")
-    return f"Edited {draft.path}{': ' * bool(remarks)}{'; '.join(remarks)}."
+    change.put(text)
+    if change.after == change.before:
+        raise ToolError(f"That leaves {change.path} as it is. Read it to see what it holds.")
+    return f"Edited {change.path}{': ' * bool(remarks)}{'; '.join(remarks)}."
 
 
-async def _patch(changes: Changes, patch: str) -> str:
+async def _patch(changes: ChangeSet, patch: str) -> str:
     reports = []
     for section in parse_patch(patch):
         try:
@@ -145,33 +145,33 @@ async def _patch(changes: Changes, patch: str) -> str:
     return "\n".join(reports)
 
 
-async def _apply(changes: Changes, section: Section) -> str:
-    draft = await changes.draft(section.path, must_exist=section.action != "Add")
+async def _apply(changes: ChangeSet, section: FilePatch) -> str:
+    change = await changes.change_to(section.path, must_exist=section.action != "Add")
     if section.action == "Add":
-        _overwrite(draft, section.added_text)
-        return f"{'Added' if draft.before is None else 'Replaced'} {draft.path}."
+        _overwrite(change, section.added_text)
+        return f"{'Added' if change.before is None else 'Replaced'} {change.path}."
     if section.action == "Delete" or section.move_to:
         folder, name = posixpath.split(posixpath.normpath(section.path))
         own_path = posixpath.join(await changes.workspace.resolve(folder), name)
-        if posixpath.normpath(own_path) != draft.path:  # Its target would be what is removed.
+        if posixpath.normpath(own_path) != change.path:  # Its target would be what is removed.
             raise ToolError("It is a symbolic link. Use the shell to move or delete it.")
     if section.action == "Delete":
-        draft.after = None
-        return f"Deleted {draft.path}."
-    report = f"Updated {draft.path}"
-    if section.chunks:
-        text, loose = await in_thread(apply_chunks, before := draft.text(), section.chunks)
+        change.after = None
+        return f"Deleted {change.path}."
+    report = f"Updated {change.path}"
+    if section.hunks:
+        text, loose = await in_thread(apply_hunks, before := change.text(), section.hunks)
         if text == before and not section.move_to:
             raise ToolError("That leaves the file as it is. Mark old lines with -, new with +.")
-        draft.put(text)
+        change.put(text)
         report += " (loose match)" * loose
         # The format says so, but whoever wrote an anchor may have meant to insert there.
-        if any(chunk.anchors and not chunk.old for chunk in section.chunks):
+        if any(hunk.anchors and not hunk.old for hunk in section.hunks):
             report += " (+ lines with no context lines went to the end of the file)"
-    if section.move_to and (target := await changes.draft(section.move_to)) is not draft:
+    if section.move_to and (target := await changes.change_to(section.move_to)) is not change:
         if target.after is not None:
             raise ToolError(f"{target.path} exists already. Delete it earlier in the patch.")
-        target.mode = draft.entry.mode if draft.entry else draft.mode
-        target.after, draft.after = draft.after, None
+        target.mode = change.entry.mode if change.entry else change.mode
+        target.after, change.after = change.after, None
         report += f" and moved it to {target.path}"
     return f"{report}."

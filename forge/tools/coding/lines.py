@@ -16,12 +16,12 @@ def split_lines(text: str) -> list[str]:
     return _LINE.findall(text)
 
 
-def bare(line: str) -> str:
+def without_ending(line: str) -> str:
     return line[:-1].removesuffix("\r") if line.endswith("\n") else line
 
 
 def ending_of(line: str) -> str:
-    return line[len(bare(line)) :]
+    return line[len(without_ending(line)) :]
 
 
 def ending_near(text: str, position: int) -> str:
@@ -38,7 +38,7 @@ def indent_of(line: str) -> str:
 def rewrite(
     found: Sequence[str], old: Sequence[str], new: Sequence[str], ending: str, unit: str = ""
 ) -> str:
-    """The text for `new`, where each bare line of `old` stands for the text `found[i]`.
+    """The text for `new`, where `old[i]`, which has no ending, stands for the text `found[i]`.
 
     A line that both have stays as the file has it, and a changed one keeps its ending. All lines
     come back ended. Given the file's `unit` of indentation, new lines are indented as it would.

@@ -11,13 +11,13 @@ from difflib import SequenceMatcher
 from forge._support.encoding import printable
 from forge.errors import ToolError
 from forge.tools.coding.lines import (
-    bare,
     ending_near,
     ending_of,
     indent_of,
     indent_unit,
     rewrite,
     split_lines,
+    without_ending,
 )
 
 # Typographic dashes, quotes and spaces, which models write as ASCII.
@@ -74,7 +74,7 @@ def replace(text: str, old: str, new: str, expected: int | None = 1) -> tuple[st
 def _splice(match: re.Match[str], old: str, new: str) -> str:
     ending = ending_near(match.string, match.start())
     found = split_lines(match[0] + ending_near(match.string, match.end()))
-    return bare(rewrite(found, old.split("\n"), new.split("\n"), ending))
+    return without_ending(rewrite(found, old.split("\n"), new.split("\n"), ending))
 
 
 def _wrong_count(text: str, starts: list[int], expected: int | None) -> str:
@@ -105,7 +105,7 @@ def _replace_loosely(text: str, old: str, new: str, expected: int | None) -> tup
         middle = rewrite(found, old_lines, new_lines, ending_near(text, len(before)), unit)
         changed = before + middle + after
         if not after and not ending_of(text):
-            changed = bare(changed)
+            changed = without_ending(changed)
         return changed, f"loose match ({how}) at line {start + 1}"
     if len(old_lines) == 1 and len(words := old.split()) > 1:  # Part of a line.
         spaced = re.compile(r"[ \t]+".join(map(re.escape, words)))
@@ -208,5 +208,5 @@ def closest(lines: Sequence[str], wanted: Sequence[str]) -> str:
     if likeness(start) < 0.4 or not quoted:
         return "Read the file, and copy the text exactly."
     block = enumerate(lines[start : start + min(len(wanted), 20)], start + 1)
-    shown = "\n".join(f"{number}\t{bare(line)[:300]}" for number, line in block)
+    shown = "\n".join(f"{number}\t{without_ending(line)[:300]}" for number, line in block)
     return printable(f"Copy the text exactly. The closest lines are:\n{shown}")

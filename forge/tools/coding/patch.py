@@ -1,4 +1,4 @@
-"""The V4A patch format: reading it, and applying its chunks to text. Pure."""
+"""The V4A patch format: reading it, and applying its hunks to text. Pure."""
 
 from __future__ import annotations
 
@@ -11,11 +11,11 @@ from forge._support.encoding import printable
 from forge.errors import ToolError
 from forge.tools.coding.lines import (
     Indenter,
-    bare,
     ending_near,
     ending_of,
     indent_unit,
     split_lines,
+    without_ending,
 )
 from forge.tools.coding.matching import ASCII_FORMS, closest, occurrences
 
@@ -27,7 +27,7 @@ _ENVELOPE = re.compile(
 )
 _NO_NUMBERS = "This format has no line numbers. Write @@ alone, or with a line above the change."
 _PASSES: tuple[Callable[[str], str], ...] = (
-    bare,
+    without_ending,
     str.rstrip,
     str.strip,
     lambda line: printable(line).translate(ASCII_FORMS).strip(),
@@ -48,22 +48,22 @@ class Hunk:
 
 
 @define
-class Section:
+class FilePatch:
     action: str
     path: str
     move_to: str | None = None
-    chunks: list[Hunk] = Factory(list)
+    hunks: list[Hunk] = Factory(list)
 
     @property
     def added_text(self) -> str:
-        return "".join(f"{text}\n" for chunk in self.chunks for _, text in chunk.lines)
+        return "".join(f"{text}\n" for hunk in self.hunks for _, text in hunk.lines)
 
 
-def parse_patch(patch: str) -> list[Section]:
+def parse_patch(patch: str) -> list[FilePatch]:
     if not (envelope := _ENVELOPE.fullmatch(patch.replace("\r\n", "\n").strip())):
         raise ToolError("A patch must start with '*** Begin Patch' and end with '*** End Patch'.")
-    sections: list[Section] = []
-    for number, line in enumerate(map(bare, split_lines(envelope[1])), 2):
+    sections: list[FilePatch] = []
+    for number, line in enumerate(map(without_ending, split_lines(envelope[1])), 2):
         if not _take(sections, line):
             raise ToolError(
                 f"Line {number} of the patch is out of place: {line[:100]!r}. A section starts "
@@ -73,45 +73,45 @@ def parse_patch(patch: str) -> list[Section]:
     if not sections:
         raise ToolError("The patch is empty. Add a section such as '*** Update File: path'.")
     for section in sections:
-        for chunk in section.chunks:
-            while chunk.lines and chunk.lines[-1][0] == "":  # Blank lines between sections.
-                chunk.lines.pop()
-        section.chunks = [chunk for chunk in section.chunks if chunk.lines]
-        if section.action == "Update" and not section.chunks and not section.move_to:
+        for hunk in section.hunks:
+            while hunk.lines and hunk.lines[-1][0] == "":  # Blank lines between sections.
+                hunk.lines.pop()
+        section.hunks = [hunk for hunk in section.hunks if hunk.lines]
+        if section.action == "Update" and not section.hunks and not section.move_to:
             raise ToolError(f"The update of {section.path} has no lines. Add - and + lines.")
     return sections
 
 
-def _take(sections: list[Section], line: str) -> bool:
+def _take(sections: list[FilePatch], line: str) -> bool:
     """Add a line to the last section, or start a new one. False if it fits neither."""
     section = sections[-1] if sections else None
     updating = section is not None and section.action == "Update"
     # Among a chunk's lines, a leading space marks context, whatever follows it.
-    is_context = bool(section and updating and section.chunks and re.match(r" \S", line))
+    is_context = bool(section and updating and section.hunks and re.match(r" \S", line))
     marker = "" if is_context else line.strip()
     if (header := _HEADER.fullmatch(marker)) and header[1] != "Move to":
-        sections.append(Section(header[1].split()[0], header[2]))
+        sections.append(FilePatch(header[1].split()[0], header[2]))
         return True
     if section is None or section.action == "Delete":
         return not marker
     if header:
         section.move_to = header[2]
         return updating
-    chunks = section.chunks
-    if not chunks or (line.startswith("@@") and chunks[-1].lines):
-        chunks.append(Hunk())
+    hunks = section.hunks
+    if not hunks or (line.startswith("@@") and hunks[-1].lines):
+        hunks.append(Hunk())
     if line.startswith("@@"):
-        chunks[-1].anchors += filter(None, [line[2:].strip()])
+        hunks[-1].anchors += filter(None, [line[2:].strip()])
     elif marker == "*** End of File":
-        chunks[-1].at_end = True
+        hunks[-1].at_end = True
     elif line[:1] in (("", " ", "-", "+") if updating else ("", "+")):
-        chunks[-1].lines.append((line[:1], line[1:]))
+        hunks[-1].lines.append((line[:1], line[1:]))
     else:
         return False
     return True
 
 
-def apply_chunks(text: str, chunks: list[Hunk]) -> tuple[str, bool]:
+def apply_hunks(text: str, hunks: list[Hunk]) -> tuple[str, bool]:
     """The new text, and whether a chunk matched only loosely."""
     lines, ending = split_lines(text), ending_near(text, len(text))
     if unended := bool(lines) and not ending_of(lines[-1]):
@@ -137,36 +137,36 @@ def apply_chunks(text: str, chunks: list[Hunk]) -> tuple[str, bool]:
         return closest(lines, wanted)
 
     parts, appended, done, loose = [], [], 0, False
-    for chunk in chunks:
+    for hunk in hunks:
         start = anchor_line = done
-        for anchor in chunk.anchors:
+        for anchor in hunk.anchors:
             if not (place := find([anchor], start)):
                 fix = _NO_NUMBERS if re.match(r"-\d[\d,]* \+\d", anchor) else advice([anchor])
                 raise ToolError(f"No match for '@@ {anchor}'. {fix}")
             anchor_line, start = place[0], place[0] + 1
-        if not (old := chunk.old):
-            appended += [line + ending for _, line in chunk.lines]
+        if not (old := hunk.old):
+            appended += [line + ending for _, line in hunk.lines]
             continue
         # Models often repeat the anchor as the first line of context.
-        place = find(old, start, chunk.at_end) or find(old, anchor_line, chunk.at_end)
+        place = find(old, start, hunk.at_end) or find(old, anchor_line, hunk.at_end)
         if not place and len(old) > 1 and not old[-1]:
-            place = find(old[:-1], start, chunk.at_end)
+            place = find(old[:-1], start, hunk.at_end)
             old.pop()
         if not place:
             raise ToolError(f"No match for the chunk at {old[0]!r}. {advice(old)}")
         start, looseness = place
         unit = (indent_unit(lines) or "    ") if looseness > 1 else ""
-        parts += [*lines[done:start], *_patched(lines[start : start + len(old)], old, chunk, unit)]
+        parts += [*lines[done:start], *_patched(lines[start : start + len(old)], old, hunk, unit)]
         done, loose = start + len(old), loose or looseness > 0
     changed = "".join([*parts, *lines[done:], *appended])
-    return bare(changed) if unended else changed, loose
+    return without_ending(changed) if unended else changed, loose
 
 
-def _patched(found: list[str], old: list[str], chunk: Hunk, unit: str) -> list[str]:
+def _patched(found: list[str], old: list[str], hunk: Hunk, unit: str) -> list[str]:
     """Context stays as the file has it, and an added line ends as the one that it replaces."""
-    indenter = Indenter(found, old, [line for sign, line in chunk.lines if sign != "-"], unit)
+    indenter = Indenter(found, old, [line for sign, line in hunk.lines if sign != "-"], unit)
     result, taken, replaced = [], 0, 0
-    for sign, line in chunk.lines:
+    for sign, line in hunk.lines:
         if sign == "+":
             index = min(max(min(replaced, taken - 1), 0), len(found) - 1)
             result.append((indenter.fit(line, index) if unit else line) + ending_of(found[index]))

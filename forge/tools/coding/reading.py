@@ -66,7 +66,7 @@ async def missing(workspace: Workspace, path: str) -> ToolError:
 
 
 @frozen
-class Reader:
+class FileReader:
     """`seen` holds the version of each file that the model has read or written."""
 
     workspace: Workspace
@@ -92,7 +92,7 @@ class Reader:
         data = await self.workspace.read(path) if entry.size <= LARGEST_LOADED else None
         if data is not None and not context.raw:
             self.seen[entry.path] = version_of(data)
-        page = _Page(first, last, whole=context.raw)
+        page = _LineRange(first, last, whole=context.raw)
         async with contextlib.aclosing(self._text(entry, data)) as pieces:
             async for piece in pieces:
                 page.feed(piece)
@@ -154,7 +154,7 @@ def listing(names: list[str], if_empty: str) -> ToolResult:
     return ToolResult(printable("\n".join(lines)) or if_empty, value=names)
 
 
-class _Page:
+class _LineRange:
     """Lines `first` to `last` of text that comes in pieces, in bounded memory unless `whole`."""
 
     def __init__(self, first: int, last: int | None, *, whole: bool) -> None:

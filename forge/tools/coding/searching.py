@@ -11,7 +11,7 @@ from forge._support.encoding import printable
 from forge.errors import ToolError
 from forge.tools.coding.reading import existing, listing
 from forge.tools.tool import ToolResult
-from forge.workspace.search import Line, Mode
+from forge.workspace.search import Mode, ResultLine
 from forge.workspace.workspace import Workspace
 
 _MOST_RESULTS = 10_000
@@ -75,7 +75,7 @@ def _no_matches(pattern: str, glob: str) -> str:
     return " ".join(["No matches.", *(text for text, applies in advice.items() if applies)])
 
 
-def _rows(lines: list[Line], *, apart: bool) -> Iterator[str]:
+def _rows(lines: list[ResultLine], *, apart: bool) -> Iterator[str]:
     """As grep prints them."""
     for before, line in zip([None, *lines], lines, strict=False):
         if apart and before and (before.path, before.number + 1) != (line.path, line.number):

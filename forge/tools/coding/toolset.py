@@ -6,10 +6,10 @@ from collections.abc import Iterable
 
 from forge.errors import ConfigError, require_positive
 from forge.tools.coding.editing import editing_tools
-from forge.tools.coding.reading import Reader
+from forge.tools.coding.reading import FileReader
 from forge.tools.coding.searching import Searcher
 from forge.tools.coding.shell import Shell
-from forge.tools.sets import brief_tool, chosen
+from forge.tools.sets import compact_tool, select_tools
 from forge.tools.tool import Tool
 from forge.workspace.workspace import Workspace
 
@@ -31,7 +31,7 @@ def coding_tools(
         raise ConfigError(
             f"shell_timeout is over the limit of {max_shell_timeout:g} s. Raise max_shell_timeout."
         )
-    reader, searcher = Reader(workspace), Searcher(workspace)
+    reader, searcher = FileReader(workspace), Searcher(workspace)
     shell = Shell(workspace, shell_timeout, max_shell_timeout)
     reads = (
         reader.read_file,
@@ -41,8 +41,8 @@ def coding_tools(
         searcher.glob,
     )
     tools = [
-        *(brief_tool(function, reader.effect, read_only=True) for function in reads),
+        *(compact_tool(function, reader.effect, read_only=True) for function in reads),
         *editing_tools(reader),
-        brief_tool(shell.shell, shell.effect),
+        compact_tool(shell.shell, shell.effect),
     ]
-    return chosen(tools, only)
+    return select_tools(tools, only)

@@ -35,12 +35,12 @@ def readable(body: bytes, media_type: str, charset: str | None, url: str) -> str
     is_html = "html" in (media_type or text[:200].lower())
     if not is_html or not text.strip():
         return text
-    parser = etree.HTMLParser(target=_Text(url), no_network=True)  # type: ignore[arg-type]
+    parser = etree.HTMLParser(target=_MarkdownWriter(url), no_network=True)  # type: ignore[arg-type]
     parser.feed(text)
     return str(parser.close())
 
 
-class _Text:
+class _MarkdownWriter:
     """A parser target that keeps headings, lists, links and code, written as in Markdown."""
 
     def __init__(self, url: str) -> None:

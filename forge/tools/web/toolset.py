@@ -15,7 +15,7 @@ from forge._support.extras import require_extra
 from forge._support.threads import in_thread
 from forge.errors import ConfigError, ToolError, require_positive
 from forge.tools.effect import Effect
-from forge.tools.sets import brief_tool, chosen
+from forge.tools.sets import compact_tool, select_tools
 from forge.tools.tool import Tool, ToolResult
 from forge.tools.web.fetching import fetch, web_url
 from forge.tools.web.pages import readable
@@ -41,9 +41,9 @@ def web_tools(
     if isinstance(allow_private, str):
         allow_private = [allow_private]
     allowed = allow_private if isinstance(allow_private, bool) else frozenset(allow_private)
-    web = _Web(allowed, searxng, timeout, max_bytes)
-    both = [brief_tool(f, _effect, read_only=True) for f in (web.fetch_url, web.web_search)]
-    tools = chosen(both, only)
+    web = _WebTools(allowed, searxng, timeout, max_bytes)
+    both = [compact_tool(f, _effect, read_only=True) for f in (web.fetch_url, web.web_search)]
+    tools = select_tools(both, only)
     if searxng is None and both[1] in tools:
         require_extra("web", "ddgs")
     return tools
@@ -55,7 +55,7 @@ async def _effect(arguments: dict[str, Any]) -> Effect:
 
 
 @frozen
-class _Web:
+class _WebTools:
     allow_private: bool | frozenset[str]
     searxng: httpx.URL | None
     timeout: float
