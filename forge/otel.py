@@ -112,7 +112,8 @@ class Tracing:
         turn.just_replied = isinstance(event, events.UsageEvent)
 
     def _start_turn(self, event: events.TurnStart) -> None:
-        name, parent = event.agent or self._agent_name, trace.get_current_span()
+        name = event.agent or self._agent_name
+        parent = trace.get_current_span()
         if event.agent:
             calls = [call for turn in self._turns.values() for call in turn.calls.values()]
             for call in calls:
@@ -153,7 +154,8 @@ class Tracing:
         span.set_attributes(_tokens(event.usage) | self._content(content))
         span.set_attribute("gen_ai.response.finish_reasons", [event.finish_reason])
         span.end(_nanos(event.timestamp))
-        turn.asked_at, turn.answer = None, ""
+        turn.asked_at = None
+        turn.answer = ""
 
     def _record_failure(
         self, turn: _TurnSpans, event: events.Event, kind: str, message: str

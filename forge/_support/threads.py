@@ -31,7 +31,8 @@ async def in_thread(function: Callable[..., T], /, *args: Any, **kwargs: Any) ->
             future.set_result((value, error))
 
     def work() -> None:
-        value, error = None, None
+        value = None
+        error = None
         try:
             value = context.run(function, *args, **kwargs)
         except BaseException as raised:

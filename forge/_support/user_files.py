@@ -156,7 +156,8 @@ def parse_yaml(text: str, source: str, *, first_line: int = 1) -> Entry:
         node = loader.get_single_node()
         value = None if node is None else loader.construct_document(node)
     except yaml.MarkedYAMLError as error:
-        mark, problem = error.problem_mark or error.context_mark, str(error.problem)
+        mark = error.problem_mark or error.context_mark
+        problem = str(error.problem)
         advice = next((text for sign, text in _YAML_ADVICE.items() if sign in problem), "")
         place = Entry(None, source, mark.line + 1 if mark else first_line)
         raise place.fault(f"not valid YAML: {problem}. {advice}".strip()) from None
@@ -227,7 +228,8 @@ class _Dumper(yaml.SafeDumper):
 class _Loader(yaml.SafeLoader):
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
         """PyYAML lets the last of two equal keys win, which would drop a setting in silence."""
-        node, seen = super().compose_mapping_node(anchor), set()
+        node = super().compose_mapping_node(anchor)
+        seen = set()
         for key, _ in node.value:
             if str(key.value) in seen:
                 problem = f"{key.value!r} is given twice"

@@ -121,7 +121,8 @@ def _task(record: list[tuple[str, Any]], number: int) -> Task | str:
         if (name := _plain_name(name)) in fields and name in _COLUMNS:
             return f"{name!r} is given twice. Rename one."
         fields[name] = value
-    task_id, prompt = fields.get("id"), fields.get("prompt")
+    task_id = fields.get("id")
+    prompt = fields.get("prompt")
     if "prompt" not in fields:
         return f"there is no 'prompt', only {', '.join(map(repr, fields))[:80] or 'nothing'}."
     if prompt is not None and not isinstance(prompt, str):

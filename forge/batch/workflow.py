@@ -73,5 +73,6 @@ def size_of(payload: Payload) -> int:
 
 
 def read_result(plain: Mapping[str, Any]) -> Result:
-    reason, usage = Reason(plain["reason"]), Usage(**plain["usage"])
+    reason = Reason(plain["reason"])
+    usage = Usage(**plain["usage"])
     return Result(plain["text"], reason, plain["iterations"], usage, output=plain["output"])

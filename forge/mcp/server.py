@@ -102,7 +102,8 @@ class McpServer:
 
     def close(self) -> None:
         """Disconnect, and end the program if there is one. The server can be started again."""
-        session, self._session = self._session, None
+        session = self._session
+        self._session = None
         if session is not None:
             session.close()
 
@@ -140,7 +141,8 @@ class McpServer:
             raise ConfigError(f"MCP server {self.name!r}: {error}") from None
 
     def _load_tools(self, session: McpSession) -> None:
-        offered, skipped = session.listing.tools, session.listing.skipped
+        offered = session.listing.tools
+        skipped = session.listing.skipped
         names = {_valid_name(name): name for name in offered} | {n: n for n in [*offered, *skipped]}
         for name in self.safelist or ():
             if name not in names:

@@ -71,7 +71,8 @@ def _fault(tool: dict[str, Any], page: dict[str, Any], version: str) -> str | No
 
 def read_result(result: types.CallToolResult) -> ToolResult:
     """The model reads text. `value` is the structured content, or else that text."""
-    text, structured = "\n".join(map(_as_text, result.content)), result.structured_content
+    text = "\n".join(map(_as_text, result.content))
+    structured = result.structured_content
     value = text if structured is None else structured
     content = text or ("The tool failed." if result.is_error else "Done.")
     return ToolResult(

@@ -30,7 +30,8 @@ def _tokens(dots: str) -> re.Pattern[str]:
     return regex("|".join(rf"{first}{dots}(?={_DOT}*+(?:{rest}))" for first, rest in rests.items()))
 
 
-_PLAIN, _DOTTED = _tokens(""), _tokens(_DOT)
+_PLAIN = _tokens("")
+_DOTTED = _tokens(_DOT)
 
 
 def defuse(text: str) -> str:

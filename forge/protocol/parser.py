@@ -27,7 +27,9 @@ class ReplyParser:
     def __init__(
         self, catalog: Catalog, *, limits: ReplyLimits = DEFAULT_LIMITS, bare: bool = False
     ) -> None:
-        self._catalog, self._limits, self._json_only = catalog, limits, bare
+        self._catalog = catalog
+        self._limits = limits
+        self._json_only = bare
         self._stream = StreamScanner(Scanner(catalog, limits, json_only=bare, live=True), bare)
         self._parts: list[str] = []
         self._size = 0

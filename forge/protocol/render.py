@@ -22,7 +22,8 @@ _NOT_RAW = re.compile(r"<[^\s\d=<-]|\A\r?\n|\A[^\n]*\n\Z")
 
 def render_reply(text: str, calls: Iterable[ToolCall], style: Style) -> str:
     """An assistant turn. The text and the values are defused here, so pass them as they are."""
-    text, calls = defuse(text), list(calls)
+    text = defuse(text)
+    calls = list(calls)
     if style.bare:
         objects = [_object(call) for call in calls]
         if objects and style.thought:  # Otherwise the constraint has no room for the text.

@@ -73,7 +73,8 @@ class AnthropicProvider(RemoteProvider):
 
     async def _discover(self) -> ModelInfo:
         facts = await self._ask(f"{self._api}/models/{quote(self.model, safe='')}")
-        window, output = count(facts, "max_input_tokens"), count(facts, "max_tokens")
+        window = count(facts, "max_input_tokens")
+        output = count(facts, "max_tokens")
         return self._hosted_info(self._profile, window, output)
 
     def _prepare(self, request: Request, info: ModelInfo) -> HttpRequest:
@@ -86,8 +87,10 @@ class AnthropicProvider(RemoteProvider):
         items, sent = self._history.encode(request.messages, start)
         thinking = self._thinking(request, may_think=sent.opened_with_thought is not False)
         # A model that is not a Claude gets what was asked for, and may refuse it.
-        version, plain = self._version or (0, 0), "thinking" not in thinking
-        samples, forceable = plain and version < (4, 7), plain and version < (5, 1)
+        version = self._version or (0, 0)
+        plain = "thinking" not in thinking
+        samples = plain and version < (4, 7)
+        forceable = plain and version < (5, 1)
         choice = {"none": "none", "required": "any" if forceable else None}.get(request.tool_choice)
         fields = present(
             model=self.model,
@@ -196,7 +199,9 @@ class _AnthropicReader:
             block | {name: "".join(pieces) for name, pieces in grown.items()}
             for block, grown in self._blocks.values()
         ]
-        text, calls, parts = "", [], []
+        text = ""
+        calls = []
+        parts = []
         for block in blocks:
             if block["type"] == "tool_use":
                 cut = reason in _CUT and block is blocks[-1]
@@ -224,7 +229,8 @@ class _AnthropicReader:
         return Chunk(pieces.get("text", ""), reasoning=pieces.get("thinking", ""))
 
     def _total(self) -> Usage:
-        usage, cached = self._usage, count(self._usage, "cache_read_input_tokens")
+        usage = self._usage
+        cached = count(self._usage, "cache_read_input_tokens")
         return Usage(
             count(usage, "input_tokens") + count(usage, "cache_creation_input_tokens") + cached,
             cached,

@@ -49,7 +49,8 @@ class GoogleProvider(RemoteProvider):
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
         self._history = MessageEncoder(_write)
-        name, root = self.model.removeprefix("models/"), self._address.path
+        name = self.model.removeprefix("models/")
+        root = self._address.path
         root += "" if root.rpartition("/")[2].startswith("v1") else "/v1beta"
         self._path = f"{root}/models/{quote(name, safe='')}"
         self._profile = vendor_profile("google", name)
@@ -59,7 +60,8 @@ class GoogleProvider(RemoteProvider):
 
     async def _discover(self) -> ModelInfo:
         facts = await self._ask(self._path)
-        window, output = count(facts, "inputTokenLimit"), count(facts, "outputTokenLimit")
+        window = count(facts, "inputTokenLimit")
+        output = count(facts, "outputTokenLimit")
         return self._hosted_info(self._profile, window, output)
 
     def _prepare(self, request: Request, info: ModelInfo) -> HttpRequest:

@@ -115,13 +115,15 @@ class _OllamaReader:
                 native_call(function.get("name"), function.get("arguments"), call.get("id"))
             )
         if event.get("done"):
-            self.done, self._last = True, event
+            self.done = True
+            self._last = event
         return Chunk(message.get("content") or "", reasoning=message.get("thinking") or "")
 
     def finish(self) -> Chunk | None:
         if not self._last:
             return None
-        read, written = count(self._last, "prompt_eval_count"), count(self._last, "eval_count")
+        read = count(self._last, "prompt_eval_count")
+        written = count(self._last, "eval_count")
         return Chunk(
             calls=tuple(self._calls),
             usage=Usage(read, 0, written) if read or written else None,

@@ -62,7 +62,8 @@ class OpenAIProvider(RemoteProvider):
             | {"parameters": t.parameters, "strict": False}
             for t in request.tools
         ]
-        reasons, effort = self._profile.reasoning, request.reasoning_effort
+        reasons = self._profile.reasoning
+        effort = request.reasoning_effort
         samples = not reasons or effort == "none" or not re.match(r"o\d|gpt-\d", self.model)
         summary = None if effort == "none" else "auto"
         fields = present(
@@ -122,7 +123,8 @@ class _OpenAIReader:
             key = event.get("output_index", item.get("call_id") or item.get("id"))
             self._items[key] = item if kind.endswith("done") else {**item, "status": "incomplete"}
         elif kind in ("response.completed", "response.incomplete"):
-            self.done, self._response = True, event["response"]
+            self.done = True
+            self._response = event["response"]
         return None
 
     def finish(self) -> Chunk | None:

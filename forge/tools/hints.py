@@ -81,7 +81,8 @@ def members_of(hint: Any) -> list[Member]:
             for name, item in resolve_hints(hint).items()
         ]
     if hasattr(hint, "_field_defaults"):  # A NamedTuple.
-        hints, defaults = resolve_hints(hint), hint._field_defaults
+        hints = resolve_hints(hint)
+        defaults = hint._field_defaults
         return [
             Member(name, hints.get(name, Any), name not in defaults, defaults.get(name))
             for name in hint._fields
@@ -99,7 +100,8 @@ def members_of(hint: Any) -> list[Member]:
             if f.init
         ]
     if isinstance(hint, type) and dataclasses.is_dataclass(hint):
-        hints, missing = resolve_hints(hint), dataclasses.MISSING
+        hints = resolve_hints(hint)
+        missing = dataclasses.MISSING
         return [
             Member(
                 f.name,
@@ -140,7 +142,9 @@ class _HintReader:
         self._recursive: set[Any] = set()
 
     def record(self, members: Iterable[Member], build: Callable[..., Any]) -> TypedSchema:
-        shapes, properties, required = {}, {}, []
+        shapes = {}
+        properties = {}
+        required = []
         for member in members:
             try:
                 shapes[member.name] = self.read(member.hint)
@@ -164,7 +168,8 @@ class _HintReader:
         )
 
     def read(self, hint: Any) -> TypedSchema:
-        origin, arguments = typing.get_origin(hint) or hint, typing.get_args(hint)
+        origin = typing.get_origin(hint) or hint
+        arguments = typing.get_args(hint)
         if not isinstance(origin, abc.Hashable):
             raise ConfigError(f"{hint!r} is not a type. Write it as in list[str].")
         if hint in (Any, object, NO_DEFAULT) or isinstance(hint, typing.TypeVar):
@@ -180,7 +185,8 @@ class _HintReader:
         if origin is tuple and arguments and arguments[-1] is not ...:
             return _fixed_tuple([self.read(argument) for argument in arguments])
         if origin in _COLLECTIONS:
-            item, build = self.read(arguments[0] if arguments else Any), _COLLECTIONS[origin]
+            item = self.read(arguments[0] if arguments else Any)
+            build = _COLLECTIONS[origin]
             return TypedSchema(
                 {"type": "array", "items": item.schema}, lambda value: build(map(item.load, value))
             )
@@ -203,7 +209,8 @@ class _HintReader:
         return TypedSchema({"anyOf": [option.schema for option in options]}, load)
 
     def _mapping(self, key_hint: Any, item_hint: Any) -> TypedSchema:
-        key, item = self.read(key_hint), self.read(item_hint)
+        key = self.read(key_hint)
+        item = self.read(item_hint)
         schema: Schema = {"type": "object", "additionalProperties": item.schema or True}
         if key_hint is int:
             schema["propertyNames"] = {"pattern": "^-?[0-9]+$"}

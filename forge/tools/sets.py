@@ -15,7 +15,8 @@ from forge.tools.tool import Tool
 def select_tools(tools: list[Tool], only: Iterable[str] | None) -> list[Tool]:
     if only is None:
         return tools
-    wanted, known = [only] if isinstance(only, str) else list(only), [t.name for t in tools]
+    wanted = [only] if isinstance(only, str) else list(only)
+    known = [t.name for t in tools]
     for name in wanted:
         if name not in known:
             raise ConfigError(

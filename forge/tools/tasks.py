@@ -158,7 +158,8 @@ class TaskList:
         unmatched = [TodoItem(**task) for task in state["tasks"]]
         self._tasks = {task.id: task for task in unmatched}
         self._given = list(state.get("given_tasks", ()))
-        wanted, self._from_host = self._from_host, []
+        wanted = self._from_host
+        self._from_host = []
         new_ids: dict[int | None, int] = {}
         for task in wanted:
             parent_id = new_ids.get(task.parent_id)

@@ -63,7 +63,8 @@ def _anchored(glob: str) -> str:
 
 
 def _translate(glob: str, *, brackets_as_text: bool = False) -> str:
-    parts, depth = [], 0
+    parts = []
+    depth = 0
     for match in _TOKEN.finditer(glob):
         token = match[0]
         if token in _WILDCARDS:

@@ -57,7 +57,8 @@ class PythonEngine:
     async def _scan(
         self, entries: list[DirectoryEntry], limit: int | None, *, keep: bool, binary: bool
     ) -> AsyncGenerator[_FileScan]:
-        host, context = self._tree.host, self._query.context_lines if keep else None
+        host = self._tree.host
+        context = self._query.context_lines if keep else None
         for batch in _batches(entries):
             scans = [_FileScan(self._name(e), self._matches, limit, context, binary) for e in batch]
             if batch[0].size > _BATCH_BYTES:

@@ -31,7 +31,8 @@ class SandboxWorkspace(Workspace):
         readable: Iterable[str | os.PathLike[str]] = (),
         allow_env: Iterable[str] = (),
     ) -> None:
-        folder, allowed = existing_folder(root), allowed_names(allow_env)
+        folder = existing_folder(root)
+        allowed = allowed_names(allow_env)
         shown = [readable] if isinstance(readable, str | os.PathLike) else readable
         command = _bubblewrap(folder, shown)
         launcher = Launcher(

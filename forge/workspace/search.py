@@ -145,7 +145,8 @@ async def search(
     paths = sorted(counts)
     if target == tree.folder:
         paths = await _first_visible(tree, paths, query.max_results + 1)
-    has_more, paths = len(paths) > query.max_results, paths[: query.max_results]
+    has_more = len(paths) > query.max_results
+    paths = paths[: query.max_results]
     lines: list[ResultLine] = []
     if query.mode == "content":
         lines, more_lines = await _first_lines(engine, query, paths)

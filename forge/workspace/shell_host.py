@@ -78,7 +78,8 @@ class ShellHost:
         _check(process)
 
     async def read_many(self, paths: Sequence[str]) -> list[bytes]:
-        mark, contents = new_mark(), []
+        mark = new_mark()
+        contents = []
         for batch in _batches(paths):
             output = await self._call(shell_scripts.READ_MANY, mark, *batch)
             contents += output.split(mark.encode())[:-1]
@@ -95,7 +96,8 @@ class ShellHost:
     def start(
         self, argv: Sequence[str], folder: str, *, stdin: str = "", merge_errors: bool = False
     ) -> Process:
-        mark, errors = new_mark(), "1" if merge_errors else "2"
+        mark = new_mark()
+        errors = "1" if merge_errors else "2"
         linger = "true" if self._launcher.keeps_background else "false"
         settings = (folder, exit_report(mark), stdin, errors, linger, self._withheld)
         return self._script(shell_scripts.RUN, *settings, *argv, mark=mark)
@@ -146,4 +148,5 @@ def _batches(paths: Sequence[str]) -> Iterator[Sequence[str]]:
         size += len(os.fsencode(path)) + 3
         if size > _ARGUMENT_BYTES or index == len(paths):
             yield paths[start:index]
-            start, size = index, 0
+            start = index
+            size = 0

@@ -44,12 +44,14 @@ class FileTree:
 
     async def walk(self, depth: int | None = None) -> AsyncGenerator[list[DirectoryEntry]]:
         """One level at a time, which costs a remote host few round trips. Links are leaves."""
-        level, skip = {self.folder: self.rules}, len(self.top.rstrip("/")) + 1
+        level = {self.folder: self.rules}
+        skip = len(self.top.rstrip("/")) + 1
         while level and depth != 0:
             entries = await self.host.children(list(level))
             for parent, text in (await _gitignores(self.host, entries)).items():
                 level[parent] = level[parent].extended(parent[skip:] or ".", text)
-            visible, following = [], {}
+            visible = []
+            following = {}
             for entry in entries:
                 parent, name = posixpath.split(entry.path)
                 rules = level[parent]
@@ -58,7 +60,8 @@ class FileTree:
                     if entry.is_directory:
                         following[entry.path] = rules
             yield visible
-            level, depth = following, None if depth is None else depth - 1
+            level = following
+            depth = None if depth is None else depth - 1
 
     async def visible(self, paths: Sequence[str]) -> list[str]:
         """Those of these files that `walk` would reach. They are relative to `top`."""

@@ -121,9 +121,11 @@ class Workspace:
         on_output: Callable[[str], Awaitable[None]] | None = None,
     ) -> CommandResult:
         """Run a shell command, or a program with its arguments, in the root and with no stdin."""
-        host_info, started = await self._host.connect(), time.monotonic()
+        host_info = await self._host.connect()
+        started = time.monotonic()
         argv = [*host_info.shell, command] if isinstance(command, str) else command
-        kept, decoder = HeadAndTail(), codecs.getincrementaldecoder("utf-8")("replace")
+        kept = HeadAndTail()
+        decoder = codecs.getincrementaldecoder("utf-8")("replace")
 
         async def collect() -> None:
             async for chunk in process.output():
@@ -161,7 +163,8 @@ class Workspace:
     ) -> SearchResult:
         """Search the text files that .gitignore does not hide. Links are not followed."""
         query = SearchQuery(pattern, glob, case_insensitive, context_lines, mode, max_results)
-        host_info, wanted = await self._host.connect(), matcher(glob or "*")
+        host_info = await self._host.connect()
+        wanted = matcher(glob or "*")
         async with _searching(path, timeout):
             target = await self._existing(path)
             if not target.is_directory:
@@ -178,7 +181,8 @@ class Workspace:
 
     async def glob(self, pattern: str, path: str = ".") -> list[DirectoryEntry]:
         """The files that match, newest first. A pattern with no "/" matches at any depth."""
-        root, folder = await self.working_directory(), await self.resolve(path)
+        root = await self.working_directory()
+        folder = await self.resolve(path)
         inside = relative(pattern, root)
         matches = matcher(f"/{inside}" if inside else pattern)
         found = [
@@ -194,7 +198,8 @@ class Workspace:
 
         This alone reads above the root. It follows no link out of the repository.
         """
-        root, host = await self.working_directory(), self._host
+        root = await self.working_directory()
+        host = self._host
         folders = await folders_from_top(host, root, root)
         files: dict[str, tuple[str, bytes]] = {}
         for link in await host.stat([joined(f, name) for f in folders for name in names]):

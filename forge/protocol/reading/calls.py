@@ -63,7 +63,8 @@ class CallReader:
         opener = cursor.sees(WRAPPERS.opener)
         while cursor.take(WRAPPERS.opener):
             cursor.take(_BEFORE)
-        fenced, body = cursor.take(_FENCE_START), cursor.at
+        fenced = cursor.take(_FENCE_START)
+        body = cursor.at
         wrapper = opener[0] if opener else ""
         if self._read_any():
             while not self._fault and self._read_another():
@@ -91,7 +92,8 @@ class CallReader:
 
     def alone(self, dialect: Dialect, starts_line: bool, trusted: bool = False) -> None:
         """Read a call with no wrapper. A `trusted` one may name an unknown tool."""
-        cursor, start = self._cursor, self._cursor.at
+        cursor = self._cursor
+        start = self._cursor.at
         head = cursor.sees(dialect.head)
         if head is None:
             if cursor.sees(STUMP) or cursor.sees(_HEAD_STUMP):
@@ -109,7 +111,8 @@ class CallReader:
             pass
         if isinstance(self._fault, NotACall) and not self.written_calls:
             # A string whose end was guessed may have run on into a real call.
-            self.is_data, self._fault = INNER_QUOTES not in cursor.repairs, None
+            self.is_data = INNER_QUOTES not in cursor.repairs
+            self._fault = None
         elif not (trusted or (dialect.unmistakable and starts_line)):
             named = head.groupdict().get("name", "").removeprefix("functions.")
             self._keep_if_known(start, named)
@@ -140,7 +143,8 @@ class CallReader:
         if not whole or not (
             any(map(cursor.catalog.find, names)) or (fenced and self.written_calls)
         ):
-            self.written_calls, self._fault = [], None
+            self.written_calls = []
+            self._fault = None
         self._end()
 
     def _read_any(self, only: Dialect | None = None) -> re.Match[str] | None:
@@ -152,7 +156,9 @@ class CallReader:
 
     def _read_another(self, only: Dialect | None = None) -> bool:
         """Read a further call in the same wrapper, if there is one."""
-        cursor, before, count = self._cursor, self._cursor.at, len(self.written_calls)
+        cursor = self._cursor
+        before = self._cursor.at
+        count = len(self.written_calls)
         cursor.take(_BETWEEN)
         tag = cursor.sees(NAME_AS_TAG.head) or cursor.sees(MISTRAL.head)  # Prose can match these.
         foreign = tag and not cursor.sees(XML.head) and not cursor.catalog.find(tag["name"])
@@ -181,7 +187,8 @@ class CallReader:
         self._fault = fault
         self.too_deep = isinstance(fault, TooDeep)
         if isinstance(fault, CutOff):
-            self.open_ended, self._cursor.at = True, len(self._cursor.text)
+            self.open_ended = True
+            self._cursor.at = len(self._cursor.text)
 
     def _keep_if_known(self, start: int, named: str = "", cut_counts: bool = False) -> None:
         cursor = self._cursor
@@ -191,7 +198,8 @@ class CallReader:
             other = WRAPPERS.opener.search(cursor.text, start + 1, end)
             names += _NAMED.findall(cursor.text, start, other.start() if other else end)
         if not any(map(cursor.catalog.find, names)) and not (cut_counts and self.open_ended):
-            self.written_calls, self._fault = [], None
+            self.written_calls = []
+            self._fault = None
 
     def _drop_if_mentioned(self, tag_end: int) -> None:
         """A sentence may begin with a tag too."""
@@ -222,10 +230,12 @@ class CallReader:
 
     def _skip_faulty(self) -> None:
         """Skip to the wrapper's end, so that a call quoted in a faulty one does not run."""
-        cursor, depth = self._cursor, 1
+        cursor = self._cursor
+        depth = 1
         for token in _RECOVERY.finditer(cursor.text, cursor.at):
             depth += 1 if token["opens"] else -1
             if token["reasoning"] or not depth:
                 cursor.at = token.start()
                 return
-        self.open_ended, cursor.at = True, len(cursor.text)
+        self.open_ended = True
+        cursor.at = len(cursor.text)

@@ -12,7 +12,8 @@ from forge.protocol.chat_tokens import MADE_UP
 from forge.protocol.reading.cursor import NAME, SPACE, Cursor, CutOff, Markup, Unreadable
 from forge.protocol.regexes import regex
 
-CDATA_START, CDATA_END = "<![CDATA[", "]]>"
+CDATA_START = "<![CDATA["
+CDATA_END = "]]>"
 PREFIX = r"(?:\w{1,20}:|｜DSML｜)?"
 ARGUMENT_LISTS = "arguments|parameters|args|params"
 
@@ -94,7 +95,8 @@ def read_value(cursor: Cursor, opener: Opener, around: OpenCall) -> str:
 
 def children(text: str) -> list[tuple[str, str]] | None:
     """The names and values of the elements, if the text is nothing but elements."""
-    cursor, found = Cursor(text), []
+    cursor = Cursor(text)
+    found = []
     while cursor.take(GAP) and not cursor.at_end():
         if not (opener := opener_at(text, cursor.at)):
             return None
@@ -122,7 +124,8 @@ def _find_end(cursor: Cursor, opener: Opener, around: OpenCall) -> tuple[int, in
     `depth` counts open tags like the value's own, and `quoted` the calls that it is quoting. A
     doubtful end is kept as the `fallback`, for when the call ends without a better one.
     """
-    text, own = cursor.text, (opener.tag, opener.name)
+    text = cursor.text
+    own = (opener.tag, opener.name)
     start = _after_cdata(cursor, opener.end)
     depth = quoted = namesakes = 0
     fallback: tuple[int, int] | None = None
@@ -133,7 +136,8 @@ def _find_end(cursor: Cursor, opener: Opener, around: OpenCall) -> tuple[int, in
         if name == opener.name != opener.tag and (namesakes or not closing):
             namesakes += -1 if closing else 1  # In <parameter=a>, <a>x</a> is content.
         elif closing and name in own and (closer := _TAG_END.match(text, tag.end())):
-            span, after = (at, closer.end()), _next(cursor, closer.end(), opener, around)
+            span = (at, closer.end())
+            after = _next(cursor, closer.end(), opener, around)
             if after is _AfterClosingTag.CALL_END and not (depth and quoted):
                 return span
             if not depth and after is not _AfterClosingTag.TEXT:
@@ -209,7 +213,9 @@ def _next(cursor: Cursor, at: int, opener: Opener, around: OpenCall) -> _AfterCl
 
 def _call_end(cursor: Cursor, at: int, around: OpenCall) -> int | None:
     """The end of the call's closing tags, if they are here and are not a quotation."""
-    text, own, end = cursor.text, f"</{around.tool}>", None
+    text = cursor.text
+    own = f"</{around.tool}>"
+    end = None
     for _ in range(4):
         if closer := cursor.wrappers.closer.match(text, at):
             end = closer.end()
@@ -236,7 +242,8 @@ def _unclosed(cursor: Cursor, opener: Opener, sibling: int | None, end: int) -> 
     if listed:
         value = value[: value.rindex("</arguments>")]
     if generic := _GENERIC_END.search(value):
-        value, listed = value[: generic.start()], True
+        value = value[: generic.start()]
+        listed = True
     if "</" in value or not (listed or sibling or opener.notation != "element"):
         cursor.at = end
         raise Unreadable(f"{opener.name} is not closed by </{opener.tag}>")

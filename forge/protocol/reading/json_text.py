@@ -27,7 +27,8 @@ class JsonTextReader:
             if not (opening := _OPENING.match(self.rest)):
                 self.done = len(self.rest) > _LONGEST_OPENING
                 return ""
-            self.key, self.rest = opening[1], self.rest[opening.end() :]
+            self.key = opening[1]
+            self.rest = self.rest[opening.end() :]
         whole = _WHOLE.match(self.rest)
         body = whole[0] if whole else ""
         self.rest = self.rest[len(body) :]

@@ -135,7 +135,8 @@ def _failure(cursor: Cursor, wanted: str) -> Unreadable:
 
 def read_string(cursor: Cursor, quote: re.Match[str], closer: str, python: bool) -> str:
     """Read on from an opening quote. With no `closer`, the first quote ends the string."""
-    text, start = cursor.text, quote.end()
+    text = cursor.text
+    start = quote.end()
     mark = quote["token"] or quote["mark"]
     if quote["token"]:
         end = text.find(mark.replace("“", "”"), start)
@@ -164,9 +165,11 @@ def read_string(cursor: Cursor, quote: re.Match[str], closer: str, python: bool)
 
 def _closing_quote(cursor: Cursor, at: int, mark: str, closer: str) -> int:
     """A quote ends its string only if structure follows. Unescaped inner ones come in pairs."""
-    text, inner = cursor.text, 0
+    text = cursor.text
+    inner = 0
     while body := _BODY[mark[0]].match(text, at):
-        end, at = body.end(), body.end() + 1
+        end = body.end()
+        at = body.end() + 1
         if not text.startswith(mark[0], end):
             break
         if len(mark) > 1 or not closer:

@@ -66,7 +66,8 @@ def _written_call(cursor: Cursor, members: Any) -> WrittenCall:
     if name_key is None:
         inner = (members[key] for key in _ENVELOPES if isinstance(members.get(key), dict))
         return _written_call(cursor, next(inner, None))
-    name, server_name = tool_name(cursor, members[name_key].strip()), _text(members, "server_name")
+    name = tool_name(cursor, members[name_key].strip())
+    server_name = _text(members, "server_name")
     declared = cursor.parameters(name, server_name)
     rest = {
         key: value

@@ -92,7 +92,8 @@ class ParsedReply:
             piece.hidden = False
             del self.written_calls[len(self.written_calls) - piece.calls :]
         self._provisional.clear()
-        opening, self._fence_opening = self._fence_opening, None
+        opening = self._fence_opening
+        self._fence_opening = None
         if opening:
             opening.hidden = False
         return opening.source + text if opening else text
@@ -103,8 +104,12 @@ class ParsedReply:
     def was_reasoning(self) -> None:
         """A closing tag with no opening one: the chat template had opened the reasoning."""
         self._reasoning += [*(piece.source for piece in self._pieces), "\n"]
-        self.written_calls, self._pieces, self._provisional = [], [], []
-        self.fence, self._fence_opening, self.fence_has_calls = "", None, False
+        self.written_calls = []
+        self._pieces = []
+        self._provisional = []
+        self.fence = ""
+        self._fence_opening = None
+        self.fence_has_calls = False
         self.starts_line = self.is_blank = self.awaits_python = True
 
     def add_calls(
@@ -115,7 +120,8 @@ class ParsedReply:
             self.written_calls.append(written)
             if surplus := surplus_calls(self.written_calls):
                 del self.written_calls[-surplus:]
-                self.over, repairs = True, [*repairs, "repeated calls dropped"]
+                self.over = True
+                repairs = [*repairs, "repeated calls dropped"]
                 break
         thoughts = dict.fromkeys(
             written.thought for written in self.written_calls[before:] if written.thought
@@ -124,12 +130,15 @@ class ParsedReply:
             repairs = [*repairs, "code fence around the call"]
         piece = _Piece(source, True, len(self.written_calls) - before, "\n".join(thoughts), repairs)
         self._pieces.append(piece)
-        self.starts_line, self.is_blank, self.awaits_python = True, False, False
+        self.starts_line = True
+        self.is_blank = False
+        self.awaits_python = False
         if not self.fence:
             self._provisional.clear()
             return
         self._provisional += filter(None, (self._fence_opening, piece))
-        self._fence_opening, self.fence_has_calls = None, True
+        self._fence_opening = None
+        self.fence_has_calls = True
 
     def check_for_loop(self, written_calls: Sequence[WrittenCall]) -> None:
         """Notice a loop among calls whose wrapper is still open."""
@@ -141,9 +150,11 @@ class ParsedReply:
         if language.startswith("tool_output") and self.written_calls:  # Gemma's result.
             self.made_up()
             return
-        self.fence, self._fence_opening = mark, _Piece(source, hidden=True)
+        self.fence = mark
+        self._fence_opening = _Piece(source, hidden=True)
         self._pieces.append(self._fence_opening)
-        self.starts_line, self.awaits_python = True, language in ("tool_code", "tool_call")
+        self.starts_line = True
+        self.awaits_python = language in ("tool_code", "tool_call")
 
     def close_fence(self, source: str) -> str:
         """Gives what there is to show."""
@@ -153,7 +164,9 @@ class ParsedReply:
             self._provisional.append(self._pieces[-1])
         else:
             shown = self.add_prose(source)
-        self.fence, self.fence_has_calls, self.awaits_python = "", False, False
+        self.fence = ""
+        self.fence_has_calls = False
+        self.awaits_python = False
         return shown
 
     def made_up(self) -> None:

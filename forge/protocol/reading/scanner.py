@@ -63,14 +63,17 @@ class Scanner:
         self.shown: list[Chunk] = []
         self.in_call = False
         self._cursor = Cursor("", 0, limits.max_depth, True, catalog, WRAPPERS)
-        self._json_only, self._live = json_only, live
+        self._json_only = json_only
+        self._live = live
         self._reasoning = False
         self._tried: dict[str, int] = {}
 
     def scan(self, text: str, truncated: bool = True) -> int:
         """Read on in `text`, which starts where the last scan stopped. Gives the length used."""
         cursor = self._cursor
-        cursor.text, cursor.at, cursor.truncated = text, 0, truncated
+        cursor.text = text
+        cursor.at = 0
+        cursor.truncated = truncated
         self._tried.clear()
         self.in_call = False
         end = self._decided(text) if self._live else len(text)
@@ -109,7 +112,9 @@ class Scanner:
 
     def _handle(self, marker: re.Match[str]) -> bool:
         """Act on a marker, unless it is ordinary text where it stands."""
-        cursor, parsed, kind = self._cursor, self.parsed, marker.lastgroup or ""
+        cursor = self._cursor
+        parsed = self.parsed
+        kind = marker.lastgroup or ""
         starts_line = parsed.starts_line
         if kind == "ticks":
             return self._read_ticks(marker)
@@ -151,7 +156,8 @@ class Scanner:
         self.parsed.add_reasoning(thought, ended=bool(closer))
         if self._live and thought:
             self.shown.append(Chunk(reasoning=thought))
-        self._reasoning, cursor.at = not closer, closer.end() if closer else end
+        self._reasoning = not closer
+        cursor.at = closer.end() if closer else end
 
     def _read_python(self) -> bool:
         cursor = self._cursor
@@ -163,7 +169,8 @@ class Scanner:
         return self._read_calls("python", lambda reader: reader.pythonic(fenced))
 
     def _read_calls(self, kind: str, read: Callable[[CallReader], None]) -> bool:
-        cursor, start = self._cursor, self._cursor.at
+        cursor = self._cursor
+        start = self._cursor.at
         if start < self._tried.get(kind, 0):  # Reading the same text again would be quadratic.
             return False
         cursor.repairs = []
@@ -175,7 +182,8 @@ class Scanner:
             self.parsed.check_for_loop(reader.written_calls)
             self.in_call = bool(reader.written_calls)
             raise _Undecided
-        end, cursor.at = cursor.at, start
+        end = cursor.at
+        cursor.at = start
         if reader.is_data:
             self._prose(end)
         elif not reader.written_calls or self._is_example(reader):
@@ -207,8 +215,11 @@ class Scanner:
         return next((it.end() for it in closers if it[1].startswith(self.parsed.fence)), None)
 
     def _read_ticks(self, marker: re.Match[str]) -> bool:
-        cursor, parsed, ticks = self._cursor, self.parsed, marker[0]
-        text, fence = cursor.text, parsed.fence
+        cursor = self._cursor
+        parsed = self.parsed
+        ticks = marker[0]
+        text = cursor.text
+        fence = parsed.fence
         if fence:
             cut = parsed.fence_has_calls and marker.end() == len(text)
             if not (parsed.starts_line and (ticks.startswith(fence) or cut)):
@@ -240,7 +251,8 @@ class Scanner:
         return False
 
     def _read_made_up(self, marker: re.Match[str]) -> bool:
-        cursor, parsed = self._cursor, self.parsed
+        cursor = self._cursor
+        parsed = self.parsed
         if marker[0] == chat_tokens.OBSERVATION and not parsed.starts_line:
             return False
         if parsed.fence and not parsed.has_firm_calls:

@@ -15,7 +15,8 @@ _MAY_END_CALL = regex(f"{MADE_UP}|(?P<closer>{WRAPPERS.closer.pattern})")
 _LONGEST_TOKEN = 32
 _ALWAYS_RESCANNED = 200
 _LOOP_CHECK_EVERY = 100
-_LONG_CALL, _STRIDE = 4096, 64
+_LONG_CALL = 4096
+_STRIDE = 64
 
 
 class StreamScanner:
@@ -52,7 +53,8 @@ class StreamScanner:
         self.settled = self.looping or self._scanner.parsed.over
         # In a long call there is nothing to show, so most chunks need only be kept.
         is_long = self._scanner.in_call and self._size > _LONG_CALL
-        self._looked, self._next_look = len(self._pending), self._size + _STRIDE if is_long else 0
+        self._looked = len(self._pending)
+        self._next_look = self._size + _STRIDE if is_long else 0
         return shown
 
     def _call_may_be_over(self, text: str) -> bool:
@@ -68,16 +70,19 @@ class StreamScanner:
         return True
 
     def _scan(self) -> list[Chunk]:
-        scanner, text = self._scanner, "".join(self._pending)
+        scanner = self._scanner
+        text = "".join(self._pending)
         rest = text[scanner.scan(text) :]
-        self._pending, self._size = [rest], len(rest)
+        self._pending = [rest]
+        self._size = len(rest)
         self._tail = rest[-_LONGEST_TOKEN:]
         self._call_ending = scanner.in_call and bool(_MAY_END_CALL.search(self._tail))
         if scanner.in_call:
             self._due = 2 * len(rest) + _ALWAYS_RESCANNED
         else:
             self._due = len(rest) * 3 // 2 if len(rest) > _ALWAYS_RESCANNED else 0
-        shown, scanner.shown = scanner.shown, []
+        shown = scanner.shown
+        scanner.shown = []
         return shown
 
     def _watch(self, chunk: Chunk) -> Chunk:
@@ -86,7 +91,8 @@ class StreamScanner:
         self._recent = "" if self._scanner.parsed.fence else self._recent + said
         self._unchecked += len(said)
         if self._unchecked >= _LOOP_CHECK_EVERY:
-            self._recent, self._unchecked = self._recent[-WINDOWS[-1] :], 0
+            self._recent = self._recent[-WINDOWS[-1] :]
+            self._unchecked = 0
             self.looping = self.looping or bool(loop_period(self._recent))
         if said.isascii():
             return chunk

@@ -83,23 +83,28 @@ class _TaggedCall:
             if not field[0].endswith("name>"):
                 cursor.repair(f"missing </{field['tag']}>")
             if field["tag"] == "server_name":
-                self.server_name, cursor.at = field["value"].strip(), field.end()
+                self.server_name = field["value"].strip()
+                cursor.at = field.end()
                 return True
             if not self.name and (self.complete or not self.listed or field["tag"] != "name"):
-                self.name, cursor.at = tool_name(cursor, field["value"].strip()), field.end()
+                self.name = tool_name(cursor, field["value"].strip())
+                cursor.at = field.end()
                 return True
             if field["tag"] == "tool_name" and self.complete:
                 return False
         start = None if self.listed or self.values else cursor.sees(_LIST_START)
         if start and (start["tag"] == "arguments" or start["tag"] not in declared):
-            self.listed, self.complete, cursor.at = True, bool(start["empty"]), start.end()
+            self.listed = True
+            self.complete = bool(start["empty"])
+            cursor.at = start.end()
         elif cursor.take(_LIST_END):
             self.complete = True
         elif self.listed and cursor.take(_LIST_REOPENED):
             cursor.repair("missing </arguments>")
             self.complete = True
         elif not (self.values or self.complete) and (json_start := cursor.take(_JSON_START)):
-            self._json, self.complete = read_literal(cursor), True
+            self._json = read_literal(cursor)
+            self.complete = True
             if json_start.lastgroup:
                 cursor.take(_JSON_END[json_start.lastgroup])
         elif (opener := opener_at(cursor.text, cursor.at)) and self._is_parameter(opener):
@@ -113,7 +118,8 @@ class _TaggedCall:
 
     def close(self) -> None:
         """Check that the call ended, rather than stopped."""
-        cursor, own = self._cursor, f"</{self.name}>"
+        cursor = self._cursor
+        own = f"</{self.name}>"
         if cursor.text.startswith(own, cursor.at):
             cursor.at += len(own)
         elif cursor.sees(cursor.wrappers.closer):
@@ -133,7 +139,8 @@ class _TaggedCall:
     def _may_be_whole(self) -> bool:
         if self.values:
             return True
-        cursor, tool = self._cursor, (self.name, self.server_name)
+        cursor = self._cursor
+        tool = (self.name, self.server_name)
         return self._named and bool(cursor.catalog.find(*tool)) and not cursor.parameters(*tool)
 
     def _is_over(self) -> bool:

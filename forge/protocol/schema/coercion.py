@@ -180,7 +180,8 @@ class Coercion:
     def _object(self, members: dict[str, Any], schema: Schema, depth: int) -> dict[str, Any]:
         if depth > self._max_depth:
             raise TooDeep(self._max_depth)
-        declared, result = _properties(schema), {}
+        declared = _properties(schema)
+        result = {}
         for name, value in members.items():
             own = declared.get(name, schema.get("additionalProperties"))
             optional = name in declared and name not in schema.get("required", ())

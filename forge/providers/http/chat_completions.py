@@ -72,7 +72,8 @@ class ChatReader:
             )
         if not (choices := event.get("choices")):
             return None
-        choice, self._answered = choices[0], True
+        choice = choices[0]
+        self._answered = True
         self._finish_reason = choice.get("finish_reason") or self._finish_reason
         delta = choice.get("delta") or choice.get("message") or {}
         for piece in delta.get("tool_calls") or ():
@@ -96,8 +97,11 @@ class ChatReader:
 
     def _add_to_call(self, piece: Json) -> None:
         """Servers leave out the index or the id, reuse an index, and repeat or split the name."""
-        index, call_id, function = piece.get("index"), piece.get("id"), piece.get("function") or {}
-        name, arguments = function.get("name") or "", function.get("arguments") or ""
+        index = piece.get("index")
+        call_id = piece.get("id")
+        function = piece.get("function") or {}
+        name = function.get("name") or ""
+        arguments = function.get("arguments") or ""
         call = self._at_index.get(index)
         if call is None or (
             name

@@ -72,7 +72,8 @@ class ServerError(Exception):
 
     def __init__(self, error: Any, status: int | None, headers: Mapping[str, str]) -> None:
         super().__init__()
-        self.error, self.headers = error, headers
+        self.error = error
+        self.headers = headers
         self.message = str(dig(error, "message") or dig(error, "detail") or error or "no reason")
         labels = (dig(error, key) for key in ("code", "param", "status", "type"))
         self._text = " ".join([*(str(x) for x in labels if x), self.message[:4000]]).lower()
@@ -179,7 +180,8 @@ class ErrorExplainer:
     def _diagnose(
         self, server_error: ServerError, constrained: bool
     ) -> tuple[type[ProviderError], str, bool | None]:
-        status, says = server_error.status, server_error.says
+        status = server_error.status
+        says = server_error.says
         if status < 400:
             return ProviderError, "Redirects are not followed: give the final base_url.", False
         full = says(_FULL) and dig(server_error.error, "code") != 500

@@ -34,7 +34,8 @@ class MessageCache(Generic[T]):
         return entry[0] if entry else None
 
     def put(self, message: Message, value: T) -> None:
-        key, entries = id(message), self._entries
+        key = id(message)
+        entries = self._entries
         entries[key] = value, weakref.ref(message, lambda _: entries.pop(key, None))
 
 
@@ -78,7 +79,9 @@ class MessageEncoder(Generic[T]):
         return written.items, written.state
 
     def _extend(self, written: _EncodedPrefix[T], said: list[Message]) -> _EncodedPrefix[T]:
-        state, ids, items = written.state, set(written.ids), []
+        state = written.state
+        ids = set(written.ids)
+        items = []
         exchanges = _arrange(said[written.count :], ids)
         # A later part starts with a reply, and needs no user's message put before it.
         for message, results in exchanges[1:] if written.count else exchanges:
@@ -104,11 +107,13 @@ def _arrange(messages: Iterable[Message], ids: set[str]) -> list[_Exchange]:
         role = message.role
         if role == "tool" and message.call_id and message.call_id in waiting:
             index = waiting.index(message.call_id)
-            waiting[index], results[index] = "", message
+            waiting[index] = ""
+            results[index] = message
         elif _is_reply(message):
             if not _awaits_reply(spoken):
                 spoken.append((_GO_ON, ()))
-            waiting, results = [], []
+            waiting = []
+            results = []
             for index, call in enumerate(message.calls):
                 waiting.append(call.id)
                 results.append(_MISSING)

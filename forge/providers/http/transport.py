@@ -47,9 +47,11 @@ class HttpClient:
     ) -> AsyncIterator[HttpResponse]:
         """POST the body, or GET without one. `timeout` is the longest silence."""
         waits = {"connect": min(timeout, _CONNECT_SECONDS), "read": timeout, "write": timeout}
-        method, pool = "GET" if body is None else "POST", await self._pool()
+        method = "GET" if body is None else "POST"
+        pool = await self._pool()
         idle = await pool.take()
-        connection, reusable = idle or self._connection(), False
+        connection = idle or self._connection()
+        reusable = False
         try:
             request = httpx.Request(
                 method,
@@ -81,7 +83,8 @@ class HttpClient:
 
     async def aclose(self) -> None:
         """Another loop's pool is closed by that loop, once its keeper has been dropped here."""
-        pools, self._pools = self._pools, {}
+        pools = self._pools
+        self._pools = {}
         if own := pools.get(asyncio.get_running_loop()):
             await own[1].aclose()
 
@@ -117,11 +120,13 @@ class HttpClient:
     def _explain(self, error: Exception, timeout: float) -> ProviderError:
         where = f"{self._address}{' through the proxy' if self._proxy else ''}"
         if isinstance(error, httpx.ConnectError | httpx.ProxyError | httpx.InvalidURL):
-            cause, fix = str(error), "Check base_url and the network."
+            cause = str(error)
+            fix = "Check base_url and the network."
             if "CERTIFICATE" in cause:
                 fix = "Set SSL_CERT_FILE to the certificate of the authority that signed it."
             elif "connection attempts failed" in cause:
-                cause, fix = "connection refused", self._how_to_start
+                cause = "connection refused"
+                fix = self._how_to_start
             # No cause is given when the server hangs up during the TLS handshake.
             message = f"Cannot connect to {where} ({cause or 'it hung up'}). {fix}"
             return _unreachable(message, retryable=not cause)

@@ -108,7 +108,8 @@ async def _quantise(
     from filelock import FileLock, Timeout
 
     ready.parent.mkdir(parents=True, exist_ok=True)
-    lock, told = FileLock(f"{ready}.lock"), False
+    lock = FileLock(f"{ready}.lock")
+    told = False
     while not lock.is_locked:
         try:
             lock.acquire(blocking=False)

@@ -138,7 +138,8 @@ class LocalProvider:
 
     def _cacheable(self, request: Request) -> Request:
         """The engine reads an identical prompt anew, so a second draw gets one more newline."""
-        last, self._last = self._last, request
+        last = self._last
+        self._last = request
         if request.messages != last.messages or request.constraint == last.constraint:
             return request
         *earlier, newest = request.messages
@@ -235,7 +236,9 @@ def _start_engine(weights: Path, seed: int | None) -> Runner:
 
 
 def _decode(piece: Any) -> Chunk:
-    choice, counts, usage = piece.choices[0], piece.usage, None
+    choice = piece.choices[0]
+    counts = piece.usage
+    usage = None
     if counts:
         details = counts.prompt_tokens_details
         cached = details.cached_tokens if details else 0

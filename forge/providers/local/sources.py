@@ -73,7 +73,8 @@ def downloaded(model: str) -> Path | None:
         return None
     if file:
         return Path(found)
-    folder, weights = Path(found).parent, ["model.safetensors"]
+    folder = Path(found).parent
+    weights = ["model.safetensors"]
     if (folder / _INDEX).is_file():
         weights = list(json.loads((folder / _INDEX).read_bytes())["weight_map"].values())
     needed = {"tokenizer.json", "tokenizer_config.json", *weights}

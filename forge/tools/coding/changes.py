@@ -141,11 +141,14 @@ def _require_plain(path: str) -> None:
 def _diff(change: FileChange) -> str:
     old_name = "/dev/null" if change.before is None else f"a/{change.path}"
     new_name = "/dev/null" if change.after is None else f"b/{change.path}"
-    old, new = _lines(change.before), _lines(change.after)
+    old = _lines(change.before)
+    new = _lines(change.after)
     skipped = max(_common(old, new) - 3, 0)
-    old, new = old[skipped:], new[skipped:]
+    old = old[skipped:]
+    new = new[skipped:]
     tail = max(_common(old[::-1], new[::-1]) - 3, 0)
-    old, new = old[: len(old) - tail], new[: len(new) - tail]
+    old = old[: len(old) - tail]
+    new = new[: len(new) - tail]
     if min(len(old), len(new)) > _MOST_COMPARED:
         body = [f"@@ -1,{len(old)} +1,{len(new)} @@", *(f"-{x}" for x in old)]
         body += [f"+{x}" for x in new]

@@ -118,7 +118,8 @@ async def _edit(
     if not edits and not {"old_string", "new_string"} <= single.keys():
         raise ToolError("Give both old_string (the text to replace) and new_string.")
     change = await changes.change_to(path, must_exist=True)
-    text, remarks = change.text(), []
+    text = change.text()
+    remarks = []
     for number, edit in enumerate(edits or [single], 1):
         expected = None if edit.get("replace_all") else max(edit.get("expected_replacements", 1), 1)
         try:
@@ -172,6 +173,7 @@ async def _apply(changes: ChangeSet, section: FilePatch) -> str:
         if target.after is not None:
             raise ToolError(f"{target.path} exists already. Delete it earlier in the patch.")
         target.mode = change.entry.mode if change.entry else change.mode
-        target.after, change.after = change.after, None
+        target.after = change.after
+        change.after = None
         report += f" and moved it to {target.path}"
     return f"{report}."

@@ -34,5 +34,6 @@ async def project_instructions(
             shown = text if len(text) <= budget else text[:budget] + _CUT
             sections.insert(0, f"Instructions from {path}:\n{shown}")
             budget = max(budget - len(text), 0)
-    platform, folder = await workspace.platform(), await workspace.working_directory()
+    platform = await workspace.platform()
+    folder = await workspace.working_directory()
     return "\n\n".join([f"Platform: {platform}. Working directory: {folder}", *sections])

@@ -56,7 +56,8 @@ def replace(text: str, old: str, new: str, expected: int | None = 1) -> tuple[st
     # A model sees no carriage returns. One that writes them, and finds them, means them.
     literal = "\r" in old and old in text
     if not literal:
-        old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
+        old = old.replace("\r\n", "\n")
+        new = new.replace("\r\n", "\n")
     exact = re.compile(
         re.escape(old) if literal else r"\r?\n".join(map(re.escape, old.split("\n")))
     )
@@ -88,7 +89,9 @@ def _wrong_count(text: str, starts: list[int], expected: int | None) -> str:
 
 
 def _replace_loosely(text: str, old: str, new: str, expected: int | None) -> tuple[str, str]:
-    lines, old_lines, new_lines = split_lines(text), old.split("\n"), new.split("\n") if new else []
+    lines = split_lines(text)
+    old_lines = old.split("\n")
+    new_lines = new.split("\n") if new else []
     for edge in (0, -1):  # Blank lines around a quotation are layout.
         while old_lines and not old_lines[edge].strip():
             old_lines.pop(edge)
@@ -155,7 +158,8 @@ def _anchored_places(lines: list[str], old: list[str]) -> Iterator[tuple[int, li
             continue
         block = filled[at : at + len(wanted)]
         if all(_says_the_same(a, b) for (_, a), (_, b) in zip(block, wanted, strict=True)):
-            found, stops = [""] * len(old), [i for i, _ in block[1:]] + [block[-1][0] + 1]
+            found = [""] * len(old)
+            stops = [i for i, _ in block[1:]] + [block[-1][0] + 1]
             for (index, _), (start, _), stop in zip(wanted, block, stops, strict=True):
                 # Blank lines go with the quotation's own blank line, if it has one here.
                 has_blank = index + 1 < len(old) and not old[index + 1].strip()

@@ -113,7 +113,8 @@ def _take(sections: list[FilePatch], line: str) -> bool:
 
 def apply_hunks(text: str, hunks: list[Hunk]) -> tuple[str, bool]:
     """The new text, and whether a chunk matched only loosely."""
-    lines, ending = split_lines(text), ending_near(text, len(text))
+    lines = split_lines(text)
+    ending = ending_near(text, len(text))
     if unended := bool(lines) and not ending_of(lines[-1]):
         lines[-1] += ending
     keyed: dict[int, list[str]] = {}
@@ -136,14 +137,18 @@ def apply_hunks(text: str, hunks: list[Hunk]) -> tuple[str, bool]:
             )
         return closest(lines, wanted)
 
-    parts, appended, done, loose = [], [], 0, False
+    parts = []
+    appended = []
+    done = 0
+    loose = False
     for hunk in hunks:
         start = anchor_line = done
         for anchor in hunk.anchors:
             if not (place := find([anchor], start)):
                 fix = _NO_NUMBERS if re.match(r"-\d[\d,]* \+\d", anchor) else advice([anchor])
                 raise ToolError(f"No match for '@@ {anchor}'. {fix}")
-            anchor_line, start = place[0], place[0] + 1
+            anchor_line = place[0]
+            start = place[0] + 1
         if not (old := hunk.old):
             appended += [line + ending for _, line in hunk.lines]
             continue
@@ -157,7 +162,8 @@ def apply_hunks(text: str, hunks: list[Hunk]) -> tuple[str, bool]:
         start, looseness = place
         unit = (indent_unit(lines) or "    ") if looseness > 1 else ""
         parts += [*lines[done:start], *_patched(lines[start : start + len(old)], old, hunk, unit)]
-        done, loose = start + len(old), loose or looseness > 0
+        done = start + len(old)
+        loose = loose or looseness > 0
     changed = "".join([*parts, *lines[done:], *appended])
     return without_ending(changed) if unended else changed, loose
 
@@ -165,7 +171,9 @@ def apply_hunks(text: str, hunks: list[Hunk]) -> tuple[str, bool]:
 def _patched(found: list[str], old: list[str], hunk: Hunk, unit: str) -> list[str]:
     """Context stays as the file has it, and an added line ends as the one that it replaces."""
     indenter = Indenter(found, old, [line for sign, line in hunk.lines if sign != "-"], unit)
-    result, taken, replaced = [], 0, 0
+    result = []
+    taken = 0
+    replaced = 0
     for sign, line in hunk.lines:
         if sign == "+":
             index = min(max(min(replaced, taken - 1), 0), len(found) - 1)

@@ -55,7 +55,8 @@ async def existing(workspace: Workspace, path: str) -> DirectoryEntry:
 
 async def missing(workspace: Workspace, path: str) -> ToolError:
     """An error that suggests the nearest names."""
-    wanted, paths = await workspace.resolve(path), []
+    wanted = await workspace.resolve(path)
+    paths = []
     with contextlib.suppress(ToolError):
         paths = [entry.path for entry in await workspace.list(".", depth=4)][:5000]
     stem = posixpath.splitext(posixpath.basename(wanted))[0].lower()
@@ -124,10 +125,12 @@ class FileReader:
         return listing(names, "The folder is empty, or .gitignore hides all that it holds.")
 
     async def _count_lines(self, entry: DirectoryEntry) -> int | None:
-        count, last = 0, "\n"
+        count = 0
+        last = "\n"
         try:
             async for piece in self._text(entry, None):
-                count, last = count + piece.count("\n"), piece[-1:] or last
+                count = count + piece.count("\n")
+                last = piece[-1:] or last
         except BinaryFileError:
             return None
         return count + (last != "\n")

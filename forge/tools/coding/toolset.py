@@ -31,7 +31,8 @@ def coding_tools(
         raise ConfigError(
             f"shell_timeout is over the limit of {max_shell_timeout:g} s. Raise max_shell_timeout."
         )
-    reader, searcher = FileReader(workspace), Searcher(workspace)
+    reader = FileReader(workspace)
+    searcher = Searcher(workspace)
     shell = Shell(workspace, shell_timeout, max_shell_timeout)
     reads = (
         reader.read_file,

@@ -108,7 +108,8 @@ async def _get(client: httpx.AsyncClient, url: httpx.URL, addresses: list[str]) 
 async def _page(url: httpx.URL, response: httpx.Response, max_bytes: int) -> Page:
     # Unpacked here, not by httpx, which sets no bound on what one small chunk may grow to.
     packed = response.headers.get("content-encoding", "").lower() in ("gzip", "deflate")
-    unpacker, body = zlib.decompressobj(zlib.MAX_WBITS | 32), bytearray()
+    unpacker = zlib.decompressobj(zlib.MAX_WBITS | 32)
+    body = bytearray()
     async for chunk in response.aiter_raw():
         body += unpacker.decompress(chunk, max_bytes + 1) if packed else chunk
         if len(body) > max_bytes or unpacker.eof:
