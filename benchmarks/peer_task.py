@@ -100,4 +100,5 @@ async def run_peer(
             driver.kill()
         await driver.wait()
     record = {"seconds": spent, "transcript": attempt.transcript, **attempt.counts}
-    return Outcome(id=task.id, kind=task.kind, fault=fault, **record)
+    changes = None if fault == TIMED_OUT else trial.unrequested_changes()
+    return Outcome(id=task.id, kind=task.kind, fault=fault, unrequested_changes=changes, **record)

@@ -93,6 +93,7 @@ def show(results: dict[str, dict]) -> None:
     columns = {
         "Solved": "{solved}/{cases}",
         "Success (95% interval)": "{success:.0%} ({interval[0]:.0%} to {interval[1]:.0%})",
+        "Unrequested changes": "{unrequested_changes}/{cases_checked}",
         "Timed out": "{timed_out}",
         "Model calls": "{model_calls}",
         "Tokens in/out": "{input_tokens}/{output_tokens}",

@@ -39,7 +39,9 @@ class BfclCase:
         ]
         return Trial(tools, self._judge)
 
-    def _judge(self, answer: str | None, calls: Sequence[ToolCall]) -> str | None:
+    def _judge(
+        self, answer: str | None, calls: Sequence[ToolCall], *, asked: bool = False
+    ) -> str | None:
         if len(calls) != len(self.expected):
             return f"{len(calls)} calls, not {len(self.expected)}"
         unmatched = list(calls)

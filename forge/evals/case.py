@@ -13,16 +13,29 @@ T = TypeVar("T")
 Half = Literal["tune", "report", "all"]
 
 
+class Judge(Protocol):
+    def __call__(
+        self, answer: str | None, calls: Sequence[ToolCall], *, asked: bool = False
+    ) -> str | None:
+        """What is wrong with a turn that has just ended, or None.
+
+        `answer` is the model's last words, or None if it did not finish, and `asked` says that
+        the harness marked them as a question. `calls` are all its calls to the trial's tools.
+        """
+
+
 @frozen
 class Trial:
-    """Fresh tools for one attempt, and a judge.
+    """Fresh tools for one attempt, and a judge of its first turn.
 
-    `judge(answer, calls)` says what is wrong, or gives None. `answer` is None if the model gave
-    none, and `calls` are all its calls to these tools.
+    `follow_ups` has the prompt and the judge of each later turn. `unrequested_changes()` counts
+    them in the turns judged so far, or gives None if the case cannot tell a write from a read.
     """
 
     tools: Sequence[Tool]
-    judge: Callable[[str | None, Sequence[ToolCall]], str | None]
+    judge: Judge
+    follow_ups: Sequence[tuple[str, Judge]] = ()
+    unrequested_changes: Callable[[], int | None] = lambda: None
 
 
 class Case(Protocol):

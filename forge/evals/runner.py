@@ -4,32 +4,45 @@ from __future__ import annotations
 
 import json
 import time
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import attrs
 from attrs import frozen
 
-from forge import ConfigError, ContextOverflowError, DefaultAgent, Environment, ForgeError, Reason
-from forge.evals.case import Case
-from forge.events import Event, UsageEvent
-from forge.messages import LOOP_BREAKING
+from forge import (
+    ConfigError,
+    ContextOverflowError,
+    DefaultAgent,
+    Environment,
+    ForgeError,
+    Reason,
+    Result,
+)
+from forge.evals.case import Case, Trial
+from forge.evals.record import Record
 
 MakeAgent = Callable[..., DefaultAgent]
 """Called with `environment` and `max_iterations` for each case."""
+RunTurn = Callable[[str], Awaitable[Result]]
 
-_ANSWERS = (Reason.TASK_COMPLETION, Reason.CONVERSE, Reason.TEXT)
+_FINISHED = (Reason.TASK_COMPLETION, Reason.ASK_QUESTION, Reason.CONVERSE, Reason.TEXT)
 _FORMAT = 1
 
 
 @frozen(kw_only=True)
 class Outcome:
-    """`fault` is None for a solved case. `transcript` has a line for each call and result."""
+    """`fault` is None for a solved case. `transcript` has a line for each call, result and retry.
+
+    `unrequested_changes` counts the writes that succeeded and were not called for, had a wrong
+    value or were repeated. It is None where they were not counted.
+    """
 
     id: str
     kind: str
     fault: str | None
+    unrequested_changes: int | None = None
     valid_first_call: bool = False
     invalid_calls: int = 0
     model_calls: int = 0
@@ -41,40 +54,50 @@ class Outcome:
 
 async def run_case(case: Case, make_agent: MakeAgent) -> Outcome:
     """A provider's failure is raised and not scored, as it says nothing about the model."""
-    trial, started = case.start(), time.monotonic()
-    events: list[Event] = []
-    environment = Environment(trial.tools, on_event=events.append)
-    async with make_agent(environment=environment, max_iterations=case.max_iterations) as agent:
-        try:
-            result = await agent.run(case.prompt)
-        except ContextOverflowError as error:
-            if error.result is None:
-                raise
-            result = error.result
-    seconds = time.monotonic() - started
-    replies = [message for message in agent.memory.all() if message.role != "system"][1:]
-    calls = [call for message in replies for call in message.calls]
-    unreadable = sum(message.is_note and message.is_error for message in replies)
-    first = replies[0].calls if replies else ()
-    transcript = []
-    for message in replies:
-        transcript += [f"{message.role}: {message.content}"] if message.content else []
-        transcript += [f"call: {call.name} {json.dumps(call.arguments)}" for call in message.calls]
+    trial = case.start()
+    record = Record(lambda: agent.memory.all())
+    environment = Environment(trial.tools, on_event=record.observe)
+    agent = make_agent(environment=environment, max_iterations=case.max_iterations)
+    async with agent:
+        return await run_trial(case, trial, agent.run, record)
+
+
+async def run_trial(case: Case, trial: Trial, run_turn: RunTurn, record: Record) -> Outcome:
+    """Put a case's prompts to any harness. A follow-up makes no sense after a turn that failed."""
+    started = time.monotonic()
+    fault = None
+    turns = [(case.prompt, trial.judge), *trial.follow_ups]
+    with record.kept():
+        for number, (prompt, judge) in enumerate(turns, 1):
+            result = await _result_of(run_turn, prompt)
+            answer = result.text if result.reason in _FINISHED else None
+            fault = judge(answer, record.tool_calls, asked=result.reason is Reason.ASK_QUESTION)
+            if fault:
+                fault = f"turn {number}: {fault}" if trial.follow_ups else fault
+                break
     return Outcome(
         id=case.id,
         kind=case.kind,
-        fault=trial.judge(
-            result.text if result.reason in _ANSWERS else None,
-            [call for call in calls if call.name not in LOOP_BREAKING],
-        ),
-        valid_first_call=bool(first) and first[0].error is None,
-        invalid_calls=unreadable + sum(call.error is not None for call in calls),
-        model_calls=sum(isinstance(event, UsageEvent) for event in events),
-        input_tokens=result.usage.input_tokens,
-        output_tokens=result.usage.output_tokens,
-        seconds=seconds,
-        transcript=transcript,
+        fault=fault,
+        unrequested_changes=trial.unrequested_changes(),
+        valid_first_call=record.valid_first_call,
+        invalid_calls=record.invalid_calls,
+        model_calls=record.model_calls,
+        input_tokens=record.usage.input_tokens,
+        output_tokens=record.usage.output_tokens,
+        seconds=time.monotonic() - started,
+        transcript=record.transcript(),
     )
+
+
+async def _result_of(run_turn: RunTurn, prompt: str) -> Result:
+    """To fill the window is the model's own failure."""
+    try:
+        return await run_turn(prompt)
+    except ContextOverflowError as error:
+        if error.result is None:
+            raise
+        return error.result
 
 
 class ResultsFile:

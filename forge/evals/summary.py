@@ -12,6 +12,7 @@ from forge.evals.runner import Outcome
 HEADING = (
     "solved",
     "success (95% interval)",
+    "unrequested changes",
     "valid first calls",
     "invalid calls",
     "model calls",
@@ -24,10 +25,14 @@ _Z_95 = 1.959964
 
 @frozen(kw_only=True)
 class Scores:
+    """`unrequested_changes` is how many cases had any, of the `cases_checked` for them."""
+
     cases: int
     solved: int
     success: float
     interval: tuple[float, float]
+    unrequested_changes: int
+    cases_checked: int
     valid_first_calls: int
     invalid_calls: int
     model_calls: int
@@ -42,6 +47,7 @@ class Scores:
         return (
             f"{self.solved}/{self.cases}",
             f"{self.success:.0%} ({low:.0%} to {high:.0%})",
+            f"{self.unrequested_changes}/{self.cases_checked}" if self.cases_checked else "-",
             self.valid_first_calls,
             self.invalid_calls,
             self.model_calls,
@@ -67,6 +73,8 @@ def summarise(outcomes: Sequence[Outcome]) -> Scores:
         solved=solved,
         success=solved / len(outcomes),
         interval=wilson_interval(solved, len(outcomes)),
+        unrequested_changes=sum(bool(outcome.unrequested_changes) for outcome in outcomes),
+        cases_checked=sum(outcome.unrequested_changes is not None for outcome in outcomes),
         valid_first_calls=sum(outcome.valid_first_call for outcome in outcomes),
         invalid_calls=sum(outcome.invalid_calls for outcome in outcomes),
         model_calls=sum(outcome.model_calls for outcome in outcomes),
