@@ -2,7 +2,7 @@
 
     python benchmarks/small_models.py MODEL.gguf --peers FOLDER --results FOLDER [--harness NAME]
 
-All get the reporting half of the tasks on one private Ollama, with the model already loaded, and
+All get the reporting half of `tasks:v1` on one private Ollama, with the model already loaded, and
 the same window, greedy decoding, limits, tools and judge. smolagents, whose long prompt takes
 minutes on a CPU, gets five of the tasks. A task that runs out of time is unsolved, and its time
 counts. A second run resumes; delete a harness's file among the results to run that one afresh.
@@ -28,7 +28,7 @@ from forge import DefaultAgent, ForgeError
 from forge.evals.case import Case, select
 from forge.evals.runner import Outcome, ResultsFile, run_case
 from forge.evals.summary import summarise
-from forge.evals.tasks import BUILT_IN, load_tasks
+from forge.evals.tasks import FIRST_SUITE, load_tasks
 from forge.providers import OllamaProvider
 
 DRIVERS = {"forge-guardrails": "drive_guardrails.py", "smolagents": "drive_smolagents.py"}
@@ -140,7 +140,7 @@ def main() -> None:
         tasks["smolagents"] = select(chosen, "all", SMOLAGENTS_TASKS)
     settings = {
         "model_sha256": digest(arguments.gguf),
-        "tasks_sha256": digest(BUILT_IN),
+        "tasks_sha256": digest(FIRST_SUITE),
         "window": WINDOW,
         "reply_tokens": REPLY_TOKENS,
         "seconds": arguments.seconds,

@@ -8,6 +8,7 @@ import attrs
 
 from forge import ConfigError
 from forge.evals.bfcl import CATEGORIES, BfclCase, load_bfcl
+from forge.evals.built_in import built_in_tasks
 from forge.evals.case import Case, Half, select
 from forge.evals.tasks import EvalTask, load_tasks
 from forge.messages import to_plain
@@ -22,8 +23,10 @@ _STORED_AS: dict[type, tuple[str, tuple[str, ...]]] = {
 def load_suite(
     name: str, bfcl_folder: Path | None = None, half: Half | None = None, limit: int | None = None
 ) -> Sequence[Case]:
-    """`name` is "tasks", "bfcl" with or without ":category,category", or a file's path."""
-    if name == "tasks":
+    """`name` is "tasks", "tasks:v1", "bfcl", "bfcl:category,category" or a file's path."""
+    if name == "tasks" and half == "tune":
+        return built_in_tasks(half, limit)
+    if name in ("tasks", "tasks:v1"):
         return select(load_tasks(), half or "report", limit)
     kind, _, listed = name.partition(":")
     if kind == "bfcl":

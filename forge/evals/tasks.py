@@ -18,7 +18,7 @@ from forge.evals.jsonl import read_objects
 from forge.evals.matching import Phrase, Row, fits, options_of, says
 from forge.protocol.schema.validation import mistakes, validator_for
 
-BUILT_IN = Path(__file__).with_name("tasks.jsonl")
+FIRST_SUITE = Path(__file__).with_name("data") / "v1.jsonl"
 
 
 def _object(*required: str, **properties: Any) -> dict[str, Any]:
@@ -198,7 +198,7 @@ def _in_order(wanted: Sequence[Row], done: Sequence[ToolCall]) -> bool:
     return all(any(_is(call, row) for call in rest) for row in wanted)
 
 
-def load_tasks(path: Path = BUILT_IN) -> list[EvalTask]:
+def load_tasks(path: Path = FIRST_SUITE) -> list[EvalTask]:
     """A line without a prompt sets the tools for the tasks after it."""
     tasks: dict[str, EvalTask] = {}
     shared: Sequence[Row] = ()

@@ -68,7 +68,7 @@ async def _consult(choice: ModelChoice, tasks: int) -> tuple[bool, Contestant | 
 
 
 async def _contest(make_agent: MakeAgent, tasks: int) -> list[Contestant]:
-    cases, contestants = load_suite("tasks", half="tune", limit=tasks), []
+    cases, contestants = load_suite("tasks:v1", half="tune", limit=tasks), []
     for protocol in PROTOCOLS:
         tell(f"Trying {protocol} on {len(cases)} tasks...")
         contestants.append(await try_protocol(make_agent, protocol, cases))

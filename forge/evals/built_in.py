@@ -1,0 +1,51 @@
+"""The suite `tasks`: a half to tune on, and a half with other domains and tools to report."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from attrs import evolve
+
+from forge.evals.case import Half, select
+from forge.evals.matching import Row
+from forge.evals.tasks import FIRST_SUITE, EvalTask, load_tasks
+
+_FILES = {
+    "tune": FIRST_SUITE.with_name("tuning.jsonl"),
+}
+
+
+def built_in_tasks(half: Half, limit: int | None = None) -> list[EvalTask]:
+    """A limit takes the tasks of the first suite, which has few kinds, only after all others."""
+    tasks = [task for name in _FILES if half in (name, "all") for task in load_tasks(_FILES[name])]
+    chosen = _spread(tasks, limit)
+    if half != "report":
+        room = None if limit is None else limit - len(chosen)
+        chosen += map(_by_todays_rules, select(load_tasks(FIRST_SUITE), "all", room))
+    return [evolve(task, marks_reads=False) for task in chosen]
+
+
+def _spread(tasks: Sequence[EvalTask], limit: int | None) -> list[EvalTask]:
+    """One of each kind in turn, each from the next domain, so a limit holds all smaller ones.
+
+    They keep the file's order, in which a domain's tasks share the server's prompt cache.
+    """
+    by_kind: defaultdict[str, list[EvalTask]] = defaultdict(list)
+    for task in tasks:
+        by_kind[task.kind].append(task)
+    turn_of = {}
+    for kind_place, of_kind in enumerate(by_kind.values()):
+        for domain_place, task in enumerate(of_kind):
+            turn_of[task.id] = ((domain_place - kind_place) % len(of_kind), kind_place)
+    chosen = sorted(turn_of, key=turn_of.__getitem__)[:limit]
+    return [task for task in tasks if task.id in chosen]
+
+
+def _by_todays_rules(task: EvalTask) -> EvalTask:
+    return evolve(task, ending="answer", tools=[_sending_anywhere(tool) for tool in task.tools])
+
+
+def _sending_anywhere(tool: Row) -> Row:
+    """The first suite refused mail to an invented address, which hid that mistake."""
+    return {**tool, "returns": [{"result": "Sent."}]} if tool["name"] == "send_email" else tool
