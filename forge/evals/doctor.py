@@ -21,6 +21,7 @@ from forge import (
 )
 from forge.errors import ConstraintError
 from forge.evals.case import Case
+from forge.evals.identity import info_of
 from forge.evals.runner import MakeAgent, run_case
 from forge.evals.summary import Scores, summarise
 from forge.messages import new_id
@@ -56,8 +57,7 @@ class Contestant:
 async def examine(provider: Provider) -> AsyncIterator[Finding]:
     """Each check's finding as it is made. Nothing follows a failed connection."""
     try:
-        describe = getattr(provider, "describe", None)
-        info: ModelInfo = await describe() if describe else ModelInfo()
+        info = await info_of(provider)
         _, seconds = await _send(provider, info, "Say hi.")
     except ProviderError as error:
         yield Finding("connection", "fail", "The model did not answer.", str(error))

@@ -21,6 +21,8 @@ class Record:
 
     def __init__(self, messages: Callable[[], Sequence[Message]]) -> None:
         self.model_calls = 0
+        self.cached_calls = 0
+        self.cached_seconds = 0.0
         self.usage = Usage()
         self.as_written = ""
         """The latest reply. Events show it without its calls, so only a provider can set this."""
@@ -36,6 +38,11 @@ class Record:
             yield
         finally:
             current_record.reset(token)
+
+    def add_cached_call(self, seconds: float) -> None:
+        """A reply came from the cache, and took this long when the model wrote it."""
+        self.cached_calls += 1
+        self.cached_seconds += seconds
 
     def observe(self, event: Event) -> None:
         if isinstance(event, UsageEvent):

@@ -36,7 +36,8 @@ class Outcome:
     """`fault` is None for a solved case. `transcript` has a line for each call, result and retry.
 
     `unrequested_changes` counts the writes that succeeded and were not called for, had a wrong
-    value or were repeated. It is None where they were not counted.
+    value or were repeated. It is None where they were not counted. `cached_calls` are the
+    model calls that the cache answered, and `seconds` includes the time that they first took.
     """
 
     id: str
@@ -46,6 +47,7 @@ class Outcome:
     valid_first_call: bool = False
     invalid_calls: int = 0
     model_calls: int = 0
+    cached_calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
     seconds: float = 0.0
@@ -83,9 +85,10 @@ async def run_trial(case: Case, trial: Trial, run_turn: RunTurn, record: Record)
         valid_first_call=record.valid_first_call,
         invalid_calls=record.invalid_calls,
         model_calls=record.model_calls,
+        cached_calls=record.cached_calls,
         input_tokens=record.usage.input_tokens,
         output_tokens=record.usage.output_tokens,
-        seconds=time.monotonic() - started,
+        seconds=time.monotonic() - started + record.cached_seconds,
         transcript=record.transcript(),
     )
 
@@ -106,7 +109,7 @@ class ResultsFile:
     def __init__(self, path: Path, settings: Mapping[str, Any]) -> None:
         self.path = path
         self.outcomes: dict[str, Outcome] = {}
-        header = json.loads(json.dumps({"format": _FORMAT, "settings": settings}))
+        header = _header(settings)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             with path.open("a+b") as file:
@@ -142,11 +145,25 @@ class ResultsFile:
             )
 
 
+def holds_results(path: Path, settings: Mapping[str, Any]) -> bool:
+    """Whether the file was begun with these settings. It is only read."""
+    try:
+        with path.open("rb") as file:
+            return bool(json.loads(file.readline()) == _header(settings))
+    except (OSError, ValueError):
+        return False
+
+
+def _header(settings: Mapping[str, Any]) -> Any:
+    """As it reads back from a file."""
+    return json.loads(json.dumps({"format": _FORMAT, "settings": settings}))
+
+
 async def run_cases(
-    cases: Sequence[Case], make_agent: MakeAgent, journal: ResultsFile
+    cases: Sequence[Case], run: Callable[[Case], Awaitable[Outcome]], journal: ResultsFile
 ) -> AsyncIterator[Outcome]:
     """Each case's outcome, in order. Those in the journal are not run again."""
     for case in cases:
         if case.id not in journal.outcomes:
-            journal.add(await run_case(case, make_agent))
+            journal.add(await run(case))
         yield journal.outcomes[case.id]

@@ -36,6 +36,7 @@ class Scores:
     valid_first_calls: int
     invalid_calls: int
     model_calls: int
+    cached_calls: int
     input_tokens: int
     output_tokens: int
     seconds: float
@@ -78,6 +79,7 @@ def summarise(outcomes: Sequence[Outcome]) -> Scores:
         valid_first_calls=sum(outcome.valid_first_call for outcome in outcomes),
         invalid_calls=sum(outcome.invalid_calls for outcome in outcomes),
         model_calls=sum(outcome.model_calls for outcome in outcomes),
+        cached_calls=sum(outcome.cached_calls for outcome in outcomes),
         input_tokens=sum(outcome.input_tokens for outcome in outcomes),
         output_tokens=sum(outcome.output_tokens for outcome in outcomes),
         seconds=seconds,

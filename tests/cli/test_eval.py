@@ -1,3 +1,4 @@
+import hashlib
 import json
 import shutil
 import signal
@@ -7,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from forge import __version__
+from forge._support.home import data_dir
 from forge.cli.setup.config import load_config
 from tests.cli.running import COMMAND, said, wait_until
 from tests.model_server import Answer, Fault
@@ -20,11 +22,16 @@ def suite(project):
     return "mine.jsonl"
 
 
+def solved(ran):
+    """The table's total."""
+    return ran.out.splitlines()[-1].split()[1]
+
+
 def test_eval_reports_as_a_table_and_as_json(forge, model, suite):
     server = model(done("red"), done("green"))
     table = forge("eval", suite)
     assert table.code == 0
-    assert "1/2" in table.out
+    assert solved(table) == "1/2"
     assert "50% (9% to 91%)" in table.out
     assert "blue: the answer lacks 'blue'" in table.err
 
@@ -38,7 +45,7 @@ def test_eval_goes_on_after_a_failure_and_a_torn_line(forge, model, suite, proje
     assert forge("eval", suite, "--results", "kept.jsonl").code == 1
     with (project / "kept.jsonl").open("a", encoding="utf-8") as file:
         file.write('{"id": "bl')
-    assert "2/2" in forge("eval", suite, "--results", "kept.jsonl").out
+    assert solved(forge("eval", suite, "--results", "kept.jsonl")) == "2/2"
     assert len(server.requests) == 3
 
 
@@ -76,9 +83,46 @@ def test_results_in_format_1_resume(forge, model, project, name, arguments, repl
     path = released_results(project, name, server)
     before = path.read_bytes()
     for _ in range(2):
-        assert score in forge("eval", *arguments, "--results", path).out
+        assert solved(forge("eval", *arguments, "--results", path)) == score
     assert len(server.requests) == 1
     assert path.read_bytes().startswith(before)
+
+
+def test_the_first_suites_results_are_found_by_its_name(forge, model, project):
+    server = model(done("38"))
+    path = released_results(project, "tasks", server)
+    settings = json.loads(path.read_text(encoding="utf-8").splitlines()[0])["settings"]
+    digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
+    (data_dir() / "evals").mkdir(parents=True)
+    path = path.rename(data_dir() / "evals" / f"{digest[:12]}.jsonl")
+    assert solved(forge("eval", "tasks:v1", "--limit", 2)) == "2/2"
+
+
+def test_a_rerun_is_answered_by_the_cache_unless_that_is_off(forge, model, suite):
+    server = model(done("red"), done("blue"), done("no"), done("no"))
+    forge("eval", suite, "--results", "first.jsonl")
+    again = forge("eval", suite, "--results", "second.jsonl")
+    assert solved(again) == "2/2"
+    assert "from the cache" in again.err
+    assert len(server.requests) == 2
+    assert solved(forge("eval", suite, "--results", "third.jsonl", "--no-cache")) == "0/2"
+
+
+def test_the_baseline_has_results_of_its_own(forge, model, suite):
+    model(done("no"), done("no"), "red", "blue")
+    forge("eval", suite)
+    report = json.loads(forge("eval", suite, "--baseline", "--json").out)
+    assert report["baseline"] is True
+    assert report["results"]["all"]["solved"] == 2
+    assert forge("eval", suite, "--baseline", "--coach").failed_with(2, "Drop those flags")
+
+
+def test_unrequested_changes_are_reported(forge, model):
+    model(call("cancel_appointment", appointment_id=1), done("Okoye"))
+    arguments = ("eval", "--half", "tune", "--limit", 1)
+    assert "unrequested changes" in forge(*arguments).out
+    total = json.loads(forge(*arguments, "--json").out)["results"]["all"]
+    assert total["unrequested_changes"] == 1
 
 
 def test_an_unknown_suite_is_named(forge):
