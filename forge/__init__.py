@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from forge._support.exports import lazy
 
 if TYPE_CHECKING:
-    from forge.agent.agent import DefaultAgent
+    from forge.agent.default import DefaultAgent
     from forge.agent.slot import State
     from forge.environment import Environment
     from forge.errors import (
@@ -79,7 +79,7 @@ __getattr__ = lazy(
     ConstraintError="errors",
     ContextOverflowError="errors",
     ConversationBusyError="errors",
-    DefaultAgent="agent.agent",
+    DefaultAgent="agent.default",
     Environment="environment",
     ForgeError="errors",
     FunctionTool="tools.function",

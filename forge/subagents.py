@@ -1,6 +1,6 @@
 """Letting an agent hand parts of its work to copies of itself."""
 
-from forge.agent.agent import DefaultAgent
+from forge.agent.default import DefaultAgent
 from forge.agent.subagent import Subagent
 from forge.errors import ConfigError
 from forge.tools.tool import Tool

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from forge.agent.agent import DefaultAgent
 from forge.agent.controls import Controls
+from forge.agent.default import DefaultAgent
 from forge.agent.slot import State, TurnSlot
 from forge.agent.subagent import Subagent
 from forge.agent.turn import Turn
@@ -27,8 +27,8 @@ from forge.events import Emit
 from forge.memory import Memory
 from forge.messages import Result
 from forge.model.model import Model
+from forge.model.profiles import profile_for, vendor_profile
 from forge.providers import Provider, create_provider
-from forge.providers.profiles import profile_for, vendor_profile
 from forge.subagents import spawn_tool
 from forge.tools.function import as_tool
 from forge.tools.tool import Tool, ToolLike

@@ -6,7 +6,7 @@ import signal
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
-from forge.agent.agent import DefaultAgent
+from forge.agent.default import DefaultAgent
 from forge.agentfiles import FileAgent
 from forge.cli.display.terminal import on_signal
 from forge.events import Emit, TurnEnd

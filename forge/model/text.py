@@ -81,9 +81,9 @@ class TextProtocol:
         return doubt.reason, evolve(sent, constraint=narrower)
 
     def reader(self, request: Request) -> TextReader:
-        bare = self._offer.style.bare and bool(request.tools)
+        json_only = self._offer.style.json_only and bool(request.tools)
         catalog = self._offer.catalog
-        return TextReader(ReplyParser(catalog, limits=self._limits, bare=bare), catalog)
+        return TextReader(ReplyParser(catalog, limits=self._limits, json_only=json_only), catalog)
 
     def _offer_for(self, request: Request) -> _Offer:
         last = self._offer

@@ -46,7 +46,7 @@ def text_opening(
 
 def _rules(style: Style, allow_text: bool, finishes: bool) -> str:
     sample = ToolCall("NAME", {"ARGUMENT": "VALUE"})
-    ending = static.PLAIN_TEXT_AS_JSON if style.bare else static.PLAIN_TEXT
+    ending = static.PLAIN_TEXT_AS_JSON if style.json_only else static.PLAIN_TEXT
     lines = [
         f"{static.ROLE} {static.FINISH}" if finishes else static.ROLE,
         static.CALL_FORMAT,

@@ -18,7 +18,7 @@ def compile_constraint(
     if not tools or style.constraint is None:
         return None
     arguments = {tool.name: loosen(tool.parameters) for tool in tools}
-    if style.bare:
+    if style.json_only:
         return _reply_schema(arguments, style.thought, allow_text)
     from forge.protocol.grammar.notation import to_gbnf, to_lark
     from forge.protocol.grammar.reply import reply_pattern

@@ -21,16 +21,18 @@ class ReplyParser:
     """Reads one streamed reply. Once it is `settled`, the model should be stopped.
 
     `finish` reads the whole text afresh, so how it was cut into chunks cannot change the calls.
-    `bare` is for a model that was constrained to write nothing but JSON.
+    `json_only` is for a model that was constrained to write nothing but JSON.
     """
 
     def __init__(
-        self, catalog: Catalog, *, limits: ReplyLimits = DEFAULT_LIMITS, bare: bool = False
+        self, catalog: Catalog, *, limits: ReplyLimits = DEFAULT_LIMITS, json_only: bool = False
     ) -> None:
         self._catalog = catalog
         self._limits = limits
-        self._json_only = bare
-        self._stream = StreamScanner(Scanner(catalog, limits, json_only=bare, live=True), bare)
+        self._json_only = json_only
+        self._stream = StreamScanner(
+            Scanner(catalog, limits, json_only=json_only, live=True), json_only
+        )
         self._parts: list[str] = []
         self._size = 0
         self.settled = False

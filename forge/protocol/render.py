@@ -24,7 +24,7 @@ def render_reply(text: str, calls: Iterable[ToolCall], style: Style) -> str:
     """An assistant turn. The text and the values are defused here, so pass them as they are."""
     text = defuse(text)
     calls = list(calls)
-    if style.bare:
+    if style.json_only:
         objects = [_object(call) for call in calls]
         if objects and style.thought:  # Otherwise the constraint has no room for the text.
             objects[0] = {"thought": text, **objects[0]}

@@ -21,6 +21,6 @@ class Style:
     coach: bool = False
 
     @property
-    def bare(self) -> bool:
+    def json_only(self) -> bool:
         """A JSON Schema admits only JSON, so calls go without their `<tool>` wrapper."""
         return self.constraint == "json_schema"

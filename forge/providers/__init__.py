@@ -10,13 +10,13 @@ from forge.providers.retry import Retry
 from forge.providers.scripted import ScriptedProvider
 
 if TYPE_CHECKING:
+    from forge.model.profiles import Profile, profile_for
     from forge.providers.anthropic import AnthropicProvider
     from forge.providers.compatible import OpenAICompatibleProvider
     from forge.providers.google import GoogleProvider
     from forge.providers.local.provider import LocalProvider
     from forge.providers.ollama import OllamaProvider
     from forge.providers.openai import OpenAIProvider
-    from forge.providers.profiles import Profile, profile_for
 
 __all__ = [
     "AnthropicProvider",
@@ -41,6 +41,6 @@ __getattr__ = lazy(
     OllamaProvider="ollama",
     OpenAICompatibleProvider="compatible",
     OpenAIProvider="openai",
-    Profile="profiles",
-    profile_for="profiles",
+    Profile="forge.model.profiles",
+    profile_for="forge.model.profiles",
 )

@@ -11,6 +11,7 @@ from urllib.parse import quote
 from attrs import frozen
 
 from forge.messages import Chunk, Message, ModelInfo, Request, ToolCall, Usage
+from forge.model.profiles import vendor_profile
 from forge.providers.http.calls import (
     kept_parts,
     native_call,
@@ -22,7 +23,6 @@ from forge.providers.http.failures import withheld
 from forge.providers.http.message_encoder import MessageEncoder, system_prompt
 from forge.providers.http.remote import HttpRequest, RemoteProvider, Service
 from forge.providers.http.wire import Json, count, dig, encode, present
-from forge.providers.profiles import vendor_profile
 
 _CACHE = {"type": "ephemeral"}
 _SMALLEST_BUDGET = 1024

@@ -9,12 +9,12 @@ from urllib.parse import quote
 from attrs import evolve
 
 from forge.messages import Chunk, Message, ModelInfo, Request, ToolCall, Usage
+from forge.model.profiles import vendor_profile
 from forge.providers.http.calls import kept_parts, native_call, provider_data_for, safe_name
 from forge.providers.http.failures import ServerError, withheld
 from forge.providers.http.message_encoder import MessageEncoder, system_prompt
 from forge.providers.http.remote import HttpRequest, RemoteProvider, Service
 from forge.providers.http.wire import Json, count, dig, encode, present
-from forge.providers.profiles import vendor_profile
 
 # Gemini refuses a call without a signature, and takes this one for calls that it did not make.
 _UNSIGNED = "skip_thought_signature_validator"

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from forge.messages import Chunk, Message, ModelInfo, Request, Usage
+from forge.model.profiles import vendor_profile
 from forge.providers.http.calls import (
     kept_parts,
     native_call,
@@ -18,7 +19,6 @@ from forge.providers.http.failures import withheld
 from forge.providers.http.message_encoder import MessageEncoder, system_prompt
 from forge.providers.http.remote import HttpRequest, RemoteProvider, Service
 from forge.providers.http.wire import Json, count, dig, encode, json_text, present
-from forge.providers.profiles import vendor_profile
 
 _FEWEST_OUTPUT_TOKENS = 16
 _TEXT = ("response.output_text.delta", "response.refusal.delta")

@@ -56,7 +56,7 @@ async def test_an_agent_gets_a_valid_call(back_end, protocol):
 async def test_the_constraint_alone_makes_the_call(back_end, form):
     provider = back_end.provider()
     style = Style(form=form, constraint=(await provider.describe()).constraint)
-    if style.bare and form == "xml":
+    if style.json_only and form == "xml":
         style = Style(form="json", constraint="json_schema", thought=True)
     constraint = compile_constraint([SWITCH], style, allow_text=False)
     text = await completion(provider, constraint=constraint)

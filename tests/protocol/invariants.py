@@ -11,11 +11,11 @@ from forge.protocol.style import Style
 from tests.protocol.reading import CATALOG, read, stream
 
 
-def check_reply(text, size=3, finish_reason="stop", bare=False):
-    parser = ReplyParser(CATALOG, bare=bare)
+def check_reply(text, size=3, finish_reason="stop", json_only=False):
+    parser = ReplyParser(CATALOG, json_only=json_only)
     parser.feed(text)
     whole = parser.finish(finish_reason)
-    streamed, shown, _ = stream(text, size, finish_reason, bare=bare)
+    streamed, shown, _ = stream(text, size, finish_reason, json_only=json_only)
     if len(text) < min(WINDOWS):  # A longer text may be stopped for looping, before its calls.
         assert streamed.attempts == whole.attempts
     said = [whole.text, whole.reasoning, whole.repairs, [(c.text, c.reasoning) for c in shown]]

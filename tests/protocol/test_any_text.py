@@ -47,7 +47,7 @@ def test_what_was_found_stays_fixed(text):
     for size in (1, 2, 5, 16):
         for reason in ("stop", "length"):
             check_reply(text, size, reason)
-            check_reply(text, size, reason, bare=True)
+            check_reply(text, size, reason, json_only=True)
     check_value(text)
 
 

@@ -110,7 +110,7 @@ calls = st.one_of(*(st.builds(ToolCall, st.just(name), it) for name, it in ARGUM
 def test_whatever_is_rendered_is_admitted(calls):
     for style in (*GRAMMARS, BARE):
         text = render_reply("", calls, style)
-        if style.bare and "\x7f" in text:
+        if style.json_only and "\x7f" in text:
             continue  # llguidance's own reading of JSON Schema wants this character escaped.
         assert engine(style).admits(text), (style, text)
 

@@ -41,7 +41,7 @@ def schema_of(value):
 @given(st.dictionaries(names | texts, values, max_size=3), st.booleans())
 def test_render_then_parse_gives_the_call_back(style, arguments, typed):
     spec = ToolSpec("f", "", schema_of(arguments) if typed else {"type": "object"})
-    parser = ReplyParser(Catalog([spec]), bare=style.bare)
+    parser = ReplyParser(Catalog([spec]), json_only=style.json_only)
     parser.feed(render_reply("Next.", [ToolCall("f", arguments), ToolCall("g")], style))
     reply = parser.finish("stop")
     assert reply.attempts[0] == ToolCall("f", arguments)

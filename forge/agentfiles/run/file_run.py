@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from attrs import define, field
 
-from forge.agent.agent import DefaultAgent
+from forge.agent.default import DefaultAgent
 from forge.agent.slot import State
 from forge.agent.turn import Turn
 from forge.agentfiles.checking import all_templates

@@ -15,7 +15,7 @@ from forge.agentfiles.file.values import Text
 from forge.environment import Environment
 from forge.events import Emit, ToolCallEnd, ToolCallStart
 from forge.messages import ToolCall
-from forge.providers.profiles import Profile
+from forge.model.profiles import Profile
 from forge.tools import asking_tools, coding_tools, project_instructions, web_tools
 from forge.tools.tool import Tool, ToolResult
 from forge.workspace import LocalWorkspace, Workspace

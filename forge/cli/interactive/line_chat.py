@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 
-from forge.agent.agent import DefaultAgent
+from forge.agent.default import DefaultAgent
 from forge.agentfiles.run.seen import as_seen
 from forge.cli.display.output import Output, OutputFlags
 from forge.cli.display.questions import Choice

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from attrs import define
 
 from forge._support.suggestions import choices
-from forge.agent.agent import DefaultAgent
+from forge.agent.default import DefaultAgent
 from forge.agentfiles import FileAgent
 from forge.cli.display.terminal import one_line
 from forge.errors import ConfigError

@@ -12,8 +12,8 @@ from forge.cli.display.wording import notice
 from forge.cli.flags.models import ModelChoice, close_provider, prefix_of
 from forge.messages import ConstraintKind, ModelInfo
 from forge.model.model import Model
+from forge.model.profiles import vendor_profile
 from forge.providers import Provider
-from forge.providers.profiles import vendor_profile
 
 _CONSTRAINTS: dict[str, ConstraintKind] = {
     "local": "lark",

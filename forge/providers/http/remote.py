@@ -21,8 +21,8 @@ from forge.providers.http.wire import Json, JsonLines, ServerSentEvents, encode,
 from forge.providers.options import check_effort, check_settings
 
 if TYPE_CHECKING:
+    from forge.model.profiles import Profile
     from forge.providers.http.transport import HttpClient, HttpResponse
-    from forge.providers.profiles import Profile
 
 _DISCOVERY_SECONDS = 30.0
 _BUSY = (408, 429, 502, 503, 504, 529)
