@@ -58,9 +58,11 @@ Emit = Callable[[Event], None]
 
 
 class EventSink(Protocol):
-    """Where a running turn's events go."""
+    """Where a running turn's events go, and the cost of its model calls."""
 
     def emit(self, event: Event) -> None: ...
+
+    def add_usage(self, usage: Usage) -> None: ...
 
     async def drain(self) -> None:
         """Wait while the reader of the events is far behind."""

@@ -208,7 +208,10 @@ class Reply:
 
 @frozen(kw_only=True)
 class ModelInfo:
-    """What a provider knows about its model. `native_tools` makes `protocol="auto"` native."""
+    """What a provider knows about its model. `native_tools` makes `protocol="auto"` native.
+
+    Without `can_summarise`, an agent asks for a summary only if it was given a `Compaction`.
+    """
 
     name: str = ""
     provider: str = ""
@@ -217,6 +220,7 @@ class ModelInfo:
     constraint: ConstraintKind | None = None
     native_tools: bool = False
     parameter_count: int | None = None
+    can_summarise: bool = True
 
 
 @frozen

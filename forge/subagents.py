@@ -7,8 +7,6 @@ from forge.tools.tool import Tool
 
 __all__ = ["spawn_tool"]
 
-_DESCRIPTION = "Give one task to a subagent that has your tools, and get its answer."
-
 
 def spawn_tool(agent: DefaultAgent) -> Tool:
     """The `spawn_agent` tool. A subagent has `agent`'s model and settings, and its caller's tools.
@@ -17,4 +15,4 @@ def spawn_tool(agent: DefaultAgent) -> Tool:
     """
     if not isinstance(agent, DefaultAgent):
         raise ConfigError(f"spawn_tool takes a DefaultAgent, not {agent!r:.60}.")
-    return Subagent("spawn_agent", _DESCRIPTION, agent, None)
+    return Subagent.copy_of(agent)

@@ -1,8 +1,10 @@
 """Short ways to write a model's replies."""
 
 import json
+from types import SimpleNamespace
 
 from forge import DefaultAgent
+from forge.environment.dispatch import Recorder
 from forge.providers import ScriptedProvider
 
 
@@ -26,3 +28,13 @@ async def events_of(agent, prompt="go"):
 
 def results_of(agent):
     return [message for message in agent.memory.all() if message.role == "tool"]
+
+
+async def run_calls(environment, calls, add):
+    """Run one reply's calls with no agent. `add` gets each result."""
+
+    async def ignore(*details):
+        pass
+
+    recorder = Recorder(before_call=ignore, add=add, after_call=ignore)
+    await environment.run_calls(calls, SimpleNamespace(emit=[].append), recorder)

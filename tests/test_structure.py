@@ -6,14 +6,12 @@ from collections import defaultdict
 from pathlib import Path
 
 import grimp
-import pytest
 
 import forge
 
 PACKAGE = Path(forge.__file__).parent
 
 
-@pytest.mark.xfail(strict=True, reason="prompts.examples and agentfiles both have a Step")
 def test_no_two_classes_share_a_name():
     places = defaultdict(list)
     for path in PACKAGE.rglob("*.py"):
@@ -24,7 +22,6 @@ def test_no_two_classes_share_a_name():
     assert {name: found for name, found in places.items() if len(found) > 1} == {}
 
 
-@pytest.mark.xfail(strict=True, reason="environment and agent.session are still in circles")
 def test_no_modules_import_each_other_in_a_circle():
     """Imports inside a function or under `TYPE_CHECKING` count too."""
     graph = grimp.build_graph("forge", cache_dir=None)

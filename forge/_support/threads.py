@@ -7,6 +7,7 @@ import inspect
 import os
 import threading
 from collections.abc import Callable
+from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
@@ -22,6 +23,27 @@ if hasattr(os, "register_at_fork"):
 
 async def in_thread(function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
     """Like `asyncio.to_thread`, but a call that never returns cannot hold up the program's exit."""
+    value, error = await _submit(partial(function, *args, **kwargs))
+    if error is not None:
+        raise error
+    return value  # type: ignore[no-any-return]
+
+
+async def in_thread_uninterrupted(function: Callable[..., None], /, *args: Any) -> None:
+    """Like `in_thread`, but a cancel takes effect only once the call has returned."""
+    future = _submit(partial(function, *args))
+    cancel: asyncio.CancelledError | None = None
+    while not future.done():
+        try:
+            await asyncio.shield(future)
+        except asyncio.CancelledError as raised:
+            cancel = raised
+    if error := cancel or future.result()[1]:
+        raise error
+
+
+def _submit(function: Callable[[], Any]) -> asyncio.Future[tuple[Any, BaseException | None]]:
+    """The future gets what the function returned, and what it raised."""
     loop = asyncio.get_running_loop()
     future: asyncio.Future[tuple[Any, BaseException | None]] = loop.create_future()
     context = contextvars.copy_context()
@@ -34,17 +56,14 @@ async def in_thread(function: Callable[..., T], /, *args: Any, **kwargs: Any) ->
         value = None
         error = None
         try:
-            value = context.run(function, *args, **kwargs)
+            value = context.run(function)
         except BaseException as raised:
             error = raised
         with contextlib.suppress(RuntimeError):  # The loop closed while the call ran.
             loop.call_soon_threadsafe(settle, value, error)
 
     _worker().put(work)
-    value, error = await future
-    if error is not None:
-        raise error
-    return value  # type: ignore[no-any-return]
+    return future
 
 
 async def call_off_loop(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

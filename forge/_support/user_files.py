@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import json
+import math
 import os
 import re
 import shutil
@@ -116,6 +117,17 @@ class Entry:
         if word in _TRUE_WORDS + _FALSE_WORDS:
             return word in _TRUE_WORDS
         return bool(self.expect(bool))
+
+    def number(self, *, zero: bool = False) -> float:
+        """The value as a number above 0, or with `zero` from 0 up. It may be written as text."""
+        try:
+            value = float(str(self.value))
+        except ValueError:
+            value = math.nan
+        if not (0 < value < math.inf or (zero and value == 0)):
+            bound = "from 0 up" if zero else "above 0"
+            raise self.fault(f"{self.name} must be a number {bound}, not {self.value!r:.60}.")
+        return value
 
     def fields(self, known: Iterable[str] | None = None) -> dict[str, Entry]:
         """A mapping's entries, of which an empty value has none. Others than `known` are faults."""

@@ -2,39 +2,36 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+import contextlib
+from typing import TYPE_CHECKING
 
-from forge.errors import ConfigError
-from forge.events import Event, UsageEvent
+from forge._support.threads import in_thread, in_thread_uninterrupted
+from forge.environment import Environment
+from forge.errors import ConfigError, HistoryError
 from forge.memory.conversation import Memory
 from forge.memory.exchanges import current_request
 from forge.memory.history.entries import NOTHING
-from forge.messages import Message, Reason, Result, new_id
+from forge.messages import LOOP_BREAKING, Message, Reason, Reply, Result, ToolCall, Usage, new_id
 
 if TYPE_CHECKING:
-    from forge.memory.history.history import History
+    from forge.memory.history.history import HistoryLike
     from forge.memory.history.journal import Journal
-    from forge.memory.history.store import HistoryStore
-
-HistoryLike: TypeAlias = "str | os.PathLike[str] | History | HistoryStore"
 
 _UNFINISHED = (Reason.MAX_ITERATIONS, Reason.BUDGET, Reason.LOOP, Reason.CANCELLED, Reason.ERROR)
 _GO_ON = "Go on with the task."
 
 
-class Stateful(Protocol):
-    def snapshot(self) -> dict[str, Any]: ...
-
-    def restore(self, state: Mapping[str, Any]) -> None: ...
-
-
 class Session:
+    """The sync methods change the memory and queue entries. Only the async ones touch the store.
+
+    They do so on a thread, so that a locked database holds up no other agent. A cancel waits for
+    them, so that what has been stored is always known.
+    """
+
     def __init__(
         self,
         memory: Memory,
-        environment: Stateful,
+        environment: Environment,
         history: HistoryLike | None,
         conversation_id: str | None,
         name: str,
@@ -48,17 +45,17 @@ class Session:
             raise ConfigError(
                 f"memory must be a Memory, such as ConversationMemory(), not {memory!r:.60}."
             )
-        self.result: Result | None = None
-        """How the last turn ended, or None if it has not."""
         self.memory = memory
         self._environment = environment
         self._system: Message | None = None
-        self._spent = NOTHING
+        self._result: Result | None = None  # How the last task ended, or None if it has not.
+        self._spent = NOTHING  # What a task had cost when its process died.
+        self._task_is_open = False
         self._journal: Journal | None = None
         if history is not None:
             from forge.memory.history.journal import Journal
 
-            self._journal = Journal(history, self.id, name, memory.all, environment.snapshot)
+            self._journal = Journal(history, self.id, name)
             try:
                 self._load(self._journal)
             except BaseException:
@@ -67,99 +64,137 @@ class Session:
 
     @property
     def awaits_answer(self) -> bool:
-        asked = self.result is not None and self.result.reason is Reason.ASK_QUESTION
+        asked = self._result is not None and self._result.reason is Reason.ASK_QUESTION
         return asked and current_request(self.memory.all()) >= 0  # Unless memory was cleared.
 
     @property
     def finished(self) -> bool:
-        return self.result is not None and self.result.reason not in _UNFINISHED
+        return self._result is not None and self._result.reason not in _UNFINISHED
 
-    def open(self, system_prompt: str, prompt: str | None) -> None:
-        """Become the conversation's only writer until `end`, and catch up with earlier ones."""
-        if prompt is None and self._is_blank():
-            return  # A claim would put a conversation with no title in the history.
-        if self._journal and not self._journal.claim(prompt or ""):
-            self._load(self._journal)
-        if not isinstance(system_prompt, str):
-            raise ConfigError(f"system_prompt must be text, not {system_prompt!r:.60}.")
-        system, messages = Message("system", system_prompt), self.memory.all()
-        if system_prompt and system not in messages:
+    @property
+    def system_prompt(self) -> str:
+        return self._system.content if self._system else ""
+
+    async def claim(self, title: str | None) -> None:
+        """Become the conversation's only writer until `release`, and catch up with earlier ones.
+
+        `title` is for a conversation that is new. With None, only an existing one is claimed.
+        """
+        if self._journal:
+            await in_thread_uninterrupted(self._claim, self._journal, title)
+
+    async def release(self) -> None:
+        """Store what is left, and let others write."""
+        if self._journal and self._journal.claimed:
+            try:
+                self._journal.note_state(self.memory.all(), self._environment.snapshot())
+            finally:
+                await in_thread_uninterrupted(self._journal.release)
+
+    def set_system_prompt(self, text: str | None) -> None:
+        """Put it first, in place of the last one. No text leaves the conversation as it is."""
+        if not text:
+            return
+        system = Message("system", text)
+        messages = self.memory.all()
+        if system not in messages:
             self.memory.replace([system, *(m for m in messages if m != self._system)])
             if self._journal:
                 self._journal.message(system)
-        self._system = system if system_prompt else self._system
+        self._system = system
 
-    def ask(self, prompt: str) -> None:
+    def add_prompt(self, prompt: str) -> None:
         """Add the user's next request, or their answer to a question."""
         is_answer = self.awaits_answer
-        self._start()
+        self._open_task()
         self.add(Message("user", prompt, is_steering=is_answer))
-        self.save()
 
     def resume(self) -> Result:
-        """Take up the last turn. Gives its result if it had finished, or else its cost so far."""
-        if self.result is not None and self.finished:
-            return self.result
+        """Take up the last task. Gives its result if it had finished, or else its cost so far."""
+        if self._result is not None and self.finished:
+            return self._result
         messages = self.memory.all()
         if current_request(messages) < 0:
             raise ConfigError("This conversation has no turn to continue. Give a prompt.")
-        spent = self._spent if self.result is None else NOTHING
-        self._start()
+        spent = self._spent if self._result is None else NOTHING
+        self._open_task()
         if messages[-1].role == "assistant":  # Servers would continue that reply, or refuse.
             self.add(Message("user", _GO_ON, is_note=True))
         return spent
 
+    def end_task(self, result: Result) -> None:
+        """Record how the open task ended, if there is one."""
+        if self._task_is_open:
+            self._task_is_open = False
+            self._result = result
+            if self._journal:
+                self._journal.turn_end(result)
+
     def add(self, message: Message) -> None:
-        """A failure to store it is raised later, by `save`, so that a round always ends whole."""
         self.memory.add(message)
         if self._journal:
             self._journal.message(message)
 
-    def add_reply(self, message: Message) -> None:
+    def add_reply(self, reply: Reply) -> None:
         if self._journal:
             self._journal.reply()
+        message = reply.to_message()
         if message.content or message.calls:
             self.add(message)
 
-    def observe(self, event: Event) -> None:
-        if self._journal and (event.agent is None or isinstance(event, UsageEvent)):
-            self._journal.observe(event)
-
-    def save(self) -> None:
+    def add_usage(self, usage: Usage) -> None:
         if self._journal:
-            self._journal.save()
+            self._journal.usage(usage)
 
-    def end(self, result: Result | None) -> None:
-        """Record a turn's result, if it brought a new one, and let others write."""
-        journal = self._journal
-        if journal and not journal.claimed:
+    async def save(self) -> None:
+        if self._journal and self._journal.claimed:
+            self._journal.note_state(self.memory.all(), self._environment.snapshot())
+            if self._journal.is_behind:
+                await in_thread_uninterrupted(self._journal.write)
+
+    async def save_call_start(self, call: ToolCall) -> None:
+        """A call that ends the turn changes nothing, so it is never of unknown outcome."""
+        if self._journal and call.name not in LOOP_BREAKING:
+            self._journal.call_start(call.id)
+        await self.save()
+
+    async def save_call_end(self, call: ToolCall, output: str, is_error: bool) -> None:
+        """A failure is raised by the next `save` instead, so that a round always ends whole."""
+        if self._journal is None:
             return
-        if result is not None and self.result is None:
-            self.result = result
-            if journal:
-                journal.turn_end(result)
-        if journal:
-            journal.release()
+        self._journal.call_end(call.id, output, is_error)
+        # A final answer's receipt is stored with the turn's end: after a crash between them,
+        # the model would think its answer delivered.
+        if call.name not in LOOP_BREAKING:
+            with contextlib.suppress(HistoryError):
+                await self.save()
 
-    def stored_output(self, call_id: str) -> str | None:
-        return self._journal.replay().outputs.get(call_id) if self._journal else None
+    async def stored_output(self, call_id: str) -> str | None:
+        if self._journal is None:
+            return None
+        return (await in_thread(self._journal.replay)).outputs.get(call_id)
 
     def close(self) -> None:
         if self._journal:
             self._journal.close()
 
-    def _is_blank(self) -> bool:
-        return not (self.memory.all() or (self._journal and self._journal.replay().messages))
-
-    def _start(self) -> None:
-        if self._journal and self.result is not None:
+    def _open_task(self) -> None:
+        if self._journal and self._result is not None:
             self._journal.turn_start()
-        self.result = None
+        self._result = None
+        self._task_is_open = True
+
+    def _claim(self, journal: Journal, title: str | None) -> None:
+        if title is None and not (self.memory.all() or journal.replay().messages):
+            return
+        if not journal.claim(title or ""):
+            self._load(journal)
 
     def _load(self, journal: Journal) -> None:
         replay = journal.load()
         if replay.messages:
-            missing = replay.missing_results()
-            self.memory.replace([*replay.context, *missing])
-            self._system, self.result, self._spent = replay.system, replay.result, replay.spent
+            self.memory.replace([*replay.context, *replay.missing_results()])
+            self._system = replay.system
+            self._result = replay.result
+            self._spent = replay.spent
             self._environment.restore(replay.environment)

@@ -10,9 +10,8 @@ from functools import partial
 from typing import Any
 
 from forge.agent.blocking import BlockingRunner
-from forge.agent.turn import Turn, Work
+from forge.agent.turn import Turn, TurnHooks, Work
 from forge.errors import BUSY, AgentStateError
-from forge.events import Emit
 from forge.messages import Result
 
 Release = Callable[[], Awaitable[None]]
@@ -40,20 +39,12 @@ class TurnSlot:
             return State.PROCESSING
         return State.AWAITING_INPUT if awaits_answer else State.IDLE
 
-    async def start(
-        self, work: Work, settle: Callable[[Result], None], listener: Emit, *, queued: bool = False
-    ) -> Turn:
-        def vacate(result: Result) -> None:
-            try:
-                settle(result)
-            finally:
-                self._turn = None
-
+    async def start(self, work: Work, hooks: TurnHooks, *, queued: bool = False) -> Turn:
         if (previous := self._turn) and previous.cancelled:
             await previous.stop()
         with self._lock:
             self._require(free=self._turn is None)
-            self._turn = Turn(work, vacate, self._conversation_id, listener, queued=queued)
+            self._turn = Turn(work, hooks, self._vacate, self._conversation_id, queued=queued)
             return self._turn
 
     def block_on(self, run: Callable[[], Coroutine[Any, Any, Result]]) -> Result:
@@ -78,9 +69,13 @@ class TurnSlot:
         else:
             self._runner.close(partial(self.aclose, release))
 
+    def _vacate(self) -> None:
+        self._turn = None
+
     def _shut(self) -> Turn | None:
         with self._lock:
-            self._closed, turn = True, self._turn
+            self._closed = True
+            turn = self._turn
         if turn:
             turn.cancel()
         return turn

@@ -1,40 +1,22 @@
-"""An agent as another agent's tool. It is here, below the agent, so that `as_tool` can use it."""
+"""An agent as another agent's tool."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import aclosing
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar
 
 from attrs import evolve, frozen
 
-from forge.environment.calling import CallContext
-from forge.environment.environment import Environment
+from forge.agent.agent import Agent
+from forge.environment.environment import CallContext, Environment
 from forge.errors import ToolError
-from forge.events import Event, TurnEnd, TurnStart
+from forge.events import Event, TurnEnd, TurnStart, UsageEvent
 from forge.messages import Reason, Result
 from forge.tools.function import harmless
-from forge.tools.tool import OutputLimit, Tool, ToolContext, ToolResult
+from forge.tools.tool import OutputLimit, ToolContext, ToolResult
 
 _ANSWERS = (Reason.TASK_COMPLETION, Reason.CONVERSE, Reason.TEXT, Reason.STOPPED)
-
-
-class Events(Protocol):
-    def __aiter__(self) -> Events: ...
-
-    async def __anext__(self) -> Event: ...
-
-    async def aclose(self) -> None: ...
-
-
-class Agent(Protocol):
-    environment: Environment
-
-    def fork(self, environment: Environment) -> Agent: ...
-
-    def stream(self, prompt: str) -> Events: ...
-
-    async def aclose(self) -> None: ...
 
 
 @frozen(eq=False)
@@ -50,6 +32,12 @@ class Subagent:
     output_limit: ClassVar[OutputLimit] = OutputLimit(20_000)
     effect = staticmethod(harmless)  # Each call that the subagent makes is approved by itself.
 
+    @classmethod
+    def copy_of(cls, agent: Agent) -> Subagent:
+        """The `spawn_agent` tool."""
+        description = "Give one task to a subagent that has your tools, and get its answer."
+        return cls("spawn_agent", description, agent, None)
+
     @property
     def parameters(self) -> Mapping[str, Any]:
         task = {"type": "string", "description": "The whole task. It sees nothing else."}
@@ -63,29 +51,26 @@ class Subagent:
     async def run(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
         if not isinstance(context, CallContext):
             raise ToolError(f"{self.name} must be run by an agent, or through Environment.call.")
-        parent = context.environment
-        emit = parent.observe if context.raw else context.emit
 
         def forward(event: Event) -> None:
+            if isinstance(event, UsageEvent):
+                context.add_usage(event.usage)
             # The call's own start and end stand for these, and a stream has just one TurnEnd.
             if not isinstance(event, TurnStart | TurnEnd):
                 label = self.name if event.agent is None else f"{self.name}/{event.agent}"
-                emit(evolve(event, agent=label))
+                context.report(evolve(event, agent=label))
 
         # Events go up through a listener, so that those of a cancelled child arrive too. The
         # stream is read only to hold the child back while the parent's reader is behind.
-        child = self.agent.fork(parent.for_subagent(self.own, forward))
+        environment = context.environment.for_subagent(self.own, forward)
+        fork = self.agent.fork if self.own else self.agent._fork_for_subtask
+        child = fork(environment)
         result = Result("", Reason.CANCELLED)
         async with aclosing(child), aclosing(child.stream(arguments["task"])) as events:
             async for event in events:
                 result = event.result if isinstance(event, TurnEnd) else result
                 await context.drain()
         return _report(result)
-
-
-def agent_as_tool(agent: Agent, name: str, description: str) -> Tool:
-    """What `DefaultAgent.as_tool` returns: the agent, with its own tools, as one tool."""
-    return Subagent(name, description, agent, agent.environment)
 
 
 def _report(result: Result) -> ToolResult:

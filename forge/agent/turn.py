@@ -6,22 +6,12 @@ import asyncio
 import contextlib
 from collections import deque
 from collections.abc import Awaitable, Callable
-from functools import partial
 from typing import Self
 
-from attrs import evolve
+from attrs import evolve, frozen
 
 from forge.errors import ForgeError
-from forge.events import (
-    Emit,
-    ErrorEvent,
-    Event,
-    IterationStart,
-    ToolCallStart,
-    TurnEnd,
-    TurnStart,
-    UsageEvent,
-)
+from forge.events import Emit, ErrorEvent, Event, TurnEnd, TurnStart
 from forge.messages import Reason, Result, Usage
 
 _BACKLOG = 64
@@ -30,19 +20,28 @@ _CANCELLED = Result("", Reason.CANCELLED)
 Work = Callable[["Turn"], Awaitable[Result]]
 
 
+@frozen(kw_only=True)
+class TurnHooks:
+    """What a turn tells its agent. `settle` gets the result before anyone hears of the ending."""
+
+    on_event: Emit
+    on_usage: Callable[[Usage], None]
+    settle: Callable[[Result], Awaitable[None]]
+
+
 class Turn:
     """Runs `work`, and ends with one `TurnEnd` however that goes.
 
-    `settle` gets the result just before that event, so the agent is ready to run again by the
-    time anyone hears of the ending. Events queue up for a reader only if `queued` is set.
+    `vacate` is called just before that event, so the agent is ready to run again by the time it
+    arrives. Events queue up for a reader only if `queued` is set.
     """
 
     def __init__(
         self,
         work: Work,
-        settle: Callable[[Result], None],
+        hooks: TurnHooks,
+        vacate: Callable[[], None],
         conversation_id: str,
-        listener: Emit,
         *,
         queued: bool,
     ) -> None:
@@ -51,12 +50,12 @@ class Turn:
         self.cancelled = False
         self.loop = asyncio.get_running_loop()
         self._conversation_id = conversation_id
-        self._listener = listener
+        self._hooks = hooks
         self._queue: deque[Event] | None = deque() if queued else None
         self._moved = asyncio.Event()
         self._working = False
         self._error: ForgeError | None = None
-        self._settle = settle
+        self._vacate = vacate
         self._result: Result | None = None
         self._begun = False
         self._task = self.loop.create_task(self._run(work))
@@ -64,19 +63,30 @@ class Turn:
         self._task.add_done_callback(lambda _: self._end(_CANCELLED))
 
     def emit(self, event: Event) -> None:
+        """Pass an event to the listeners and the reader. Nothing else follows from it."""
         if self._result is not None:
             return
-        if self.cancelled and isinstance(event, IterationStart | ToolCallStart) and not event.agent:
-            # The task itself hears of it only at its next wait, and a tool may swallow that.
-            raise asyncio.CancelledError
         if not event.conversation_id:
             event = evolve(event, conversation_id=self._conversation_id)
-        if isinstance(event, UsageEvent):
-            self.usage += event.usage
-        self._listener(event)
+        self._hooks.on_event(event)
         if self._queue is not None:
             self._queue.append(event)
             self._moved.set()
+
+    def add_usage(self, usage: Usage) -> None:
+        """Count the cost of a model call, a subagent's too."""
+        self.usage += usage
+        self._hooks.on_usage(usage)
+
+    def carry_over(self, iterations: int, usage: Usage) -> None:
+        """Count the work that this turn goes on with, which has been paid for already."""
+        self.iterations += iterations
+        self.usage += usage
+
+    def raise_if_cancelled(self) -> None:
+        """The task itself hears of a cancel only at its next wait, and a tool may swallow that."""
+        if self.cancelled:
+            raise asyncio.CancelledError
 
     async def drain(self) -> None:
         while self._queue is not None and len(self._queue) > _BACKLOG and not self.cancelled:
@@ -135,7 +145,19 @@ class Turn:
             result = self._fail(error)
         finally:
             self._working = False
-            self._end(result)
+            self._end(await self._settle(result))
+
+    async def _settle(self, result: Result) -> Result:
+        try:
+            await self._hooks.settle(self.with_totals(result))
+        except asyncio.CancelledError:  # The loop is shutting down, and the turn is ending anyway.
+            pass
+        except Exception as error:
+            return result if self._error else self._fail(error)
+        return result
+
+    def with_totals(self, result: Result) -> Result:
+        return evolve(result, iterations=self.iterations, usage=self.usage)
 
     def _begin(self) -> None:
         if not self._begun:
@@ -146,13 +168,10 @@ class Turn:
         if self._result is not None:
             return
         self._begin()
-        totals = partial(evolve, iterations=self.iterations, usage=self.usage)
-        try:
-            self._settle(totals(result))
-        except Exception as error:
-            result = result if self._error else self._fail(error)
-        self.emit(end := TurnEnd(totals(result)))
-        self._result = end.result
+        self._vacate()
+        result = self.with_totals(result)
+        self.emit(TurnEnd(result))
+        self._result = result
 
     def _fail(self, error: BaseException) -> Result:
         while isinstance(error, ExceptionGroup):  # From calls that ran at once.
@@ -191,13 +210,6 @@ class EventStream:
         if event is None:
             raise StopAsyncIteration
         return event
-
-    async def result(self) -> Result:
-        """Read to the end, and give the turn's result or raise its failure, as `run` does."""
-        async for _ in self:
-            pass
-        assert self._turn is not None
-        return await self._turn.result()
 
     async def aclose(self) -> None:
         if self._turn is not None:

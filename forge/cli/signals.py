@@ -6,8 +6,7 @@ import signal
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
-from forge.agent.default import DefaultAgent
-from forge.agentfiles import FileAgent
+from forge.agent.agent import Agent
 from forge.cli.display.terminal import on_signal
 from forge.events import Emit, TurnEnd
 from forge.messages import Result
@@ -15,7 +14,7 @@ from forge.messages import Result
 T = TypeVar("T")
 
 
-async def watch_turn(agent: DefaultAgent | FileAgent, prompt: str | None, show: Emit) -> Result:
+async def watch_turn(agent: Agent, prompt: str | None, show: Emit) -> Result:
     """The first Ctrl-C lets the turn end in order, and a second does not wait for that."""
     interrupted = False
 

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import asyncio
+import contextlib
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable, Iterator
 
 from attrs import astuple, evolve, frozen
 
+from forge._support.logs import log
 from forge.errors import ConfigError, require_positive
-from forge.events import Event, LimitReached, TurnEnd, TurnStart, UsageEvent
+from forge.events import LimitReached
 from forge.messages import Usage
 
 
@@ -74,18 +77,22 @@ class Budget:
     def reset(self) -> None:
         """Start again from nothing spent."""
         with self._lock:
-            self._spent, self._since = Spent(), time.monotonic()
+            self._spent = Spent()
+            self._since = time.monotonic()
 
     def _add(self, *, turns: int = 0, usage: Usage | None = None, running: int = 0) -> None:
         with self._lock:
-            old, now, usage = self._spent, time.monotonic(), usage or Usage()
+            old = self._spent
+            now = time.monotonic()
+            usage = usage or Usage()
             self._spent = Spent(
                 old.turns + turns,
                 old.tokens + usage.total_tokens,
                 old.seconds + (now - self._since if self._running else 0),
                 old.cost + self._prices.cost_of(usage),
             )
-            self._running, self._since = self._running + running, now
+            self._running += running
+            self._since = now
 
     def _claim(self, turns: int) -> LimitReached | None:
         """Check and count in one step, so that agents running at once cannot overspend turns."""
@@ -102,6 +109,14 @@ class Budget:
         return LimitReached(name, f"The {name} budget ({self._limits[name]:,}) is spent. {advice}")
 
 
+class BudgetSpentError(Exception):
+    """Ends a turn from wherever it is. The agent makes a result of it, so no caller sees it."""
+
+    def __init__(self, event: LimitReached) -> None:
+        super().__init__(event.message)
+        self.event = event
+
+
 class Meter:
     """Charges one agent's work to its budgets: its own, and those of the agents above it."""
 
@@ -109,34 +124,55 @@ class Meter:
         self.budgets = tuple(dict.fromkeys(budgets))
         self._claimed = False
 
-    def claim(self) -> LimitReached | None:
-        """Count the next model call, or say which limit forbids it."""
+    def claim(self) -> None:
+        """Count the next model call, or raise `BudgetSpentError` if a limit forbids it."""
         turns = 0 if self._claimed else 1
         for index, budget in enumerate(self.budgets):
             if reached := budget._claim(turns):
                 for charged in self.budgets[:index]:
                     charged._add(turns=-turns)
-                return reached
+                raise _spent(reached)
         self._claimed = True
-        return None
 
-    def observe(self, event: Event) -> None:
-        if not self.budgets or event.agent is not None:  # A subagent has its own meter.
-            return
-        if isinstance(event, UsageEvent):
-            for budget in self.budgets:
-                budget._add(turns=0 if self._claimed else 1, usage=event.usage)
-            self._claimed = False
-        elif isinstance(event, TurnStart | TurnEnd):
-            for budget in self.budgets:
-                budget._add(running=1 if isinstance(event, TurnStart) else -1)
-            self._claimed = False
+    def charge(self, usage: Usage) -> None:
+        """Add a model call's cost, and count the call itself unless it had been claimed."""
+        for budget in self.budgets:
+            budget._add(turns=0 if self._claimed else 1, usage=usage)
+        self._claimed = False
 
-    def deadline(self) -> tuple[float, LimitReached] | None:
-        """The seconds that are left, and what to report when they have passed."""
-        timed = [
-            (limit - budget.spent.seconds, budget._reached("seconds"))
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        """The budgets' seconds pass while this block runs."""
+        self._claimed = False
+        for budget in self.budgets:
+            budget._add(running=1)
+        try:
+            yield
+        finally:
+            for budget in self.budgets:
+                budget._add(running=-1)
+
+    @contextlib.asynccontextmanager
+    async def time_limit(self) -> AsyncIterator[None]:
+        """Cut the block short with `BudgetSpentError` when a budget of seconds runs out."""
+        left = {
+            budget: limit - budget.spent.seconds
             for budget in self.budgets
             if (limit := budget._limits["seconds"]) is not None
-        ]
-        return min(timed, key=lambda pair: pair[0], default=None)
+        }
+        if not left:
+            yield
+            return
+        first = min(left, key=left.__getitem__)
+        try:
+            async with asyncio.timeout(left[first]) as timeout:
+                yield
+        except TimeoutError:
+            if not timeout.expired():
+                raise
+            raise _spent(first._reached("seconds")) from None
+
+
+def _spent(reached: LimitReached) -> BudgetSpentError:
+    log("policy", decision="budget", limit=reached.limit)
+    return BudgetSpentError(reached)

@@ -6,7 +6,6 @@ import asyncio
 import copy
 import json
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from attrs import evolve, frozen
 
@@ -15,22 +14,11 @@ from forge.environment.approval import Approval
 from forge.environment.hooks import Hooks
 from forge.environment.registry import ToolRegistry
 from forge.errors import ToolError
-from forge.events import Emit, EventSink
+from forge.events import Emit
 from forge.messages import LOOP_BREAKING, ToolCall
 from forge.prompts import notes
 from forge.tools.effect import Effect
 from forge.tools.tool import Tool, ToolContext, ToolResult
-
-if TYPE_CHECKING:
-    from forge.environment.environment import Environment
-
-
-class CallContext(ToolContext):
-    """Also knows the calling environment, whose limits a subagent inherits."""
-
-    def __init__(self, environment: Environment, call_id: str, sink: EventSink | None) -> None:
-        super().__init__(call_id, sink, raw=sink is None)
-        self.environment = environment
 
 
 @frozen

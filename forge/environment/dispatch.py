@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from itertools import groupby
+
+from attrs import frozen
 
 from forge._support.logs import log
 from forge._support.tokens import estimate_tokens
@@ -24,6 +26,19 @@ _EVENT_BYTES = 1_000_000
 _SMALLEST_SHARE = 128  # Below this, the marker would be longer than what it replaces.
 
 
+@frozen(kw_only=True)
+class Recorder:
+    """What the loop does around each call.
+
+    If `before_call` raises, the call does not run. `add` gets each result as the model will read
+    it, and `after_call` the whole output, and whether it is an error.
+    """
+
+    before_call: Callable[[ToolCall], Awaitable[None]]
+    add: AddMessage
+    after_call: Callable[[ToolCall, str, bool], Awaitable[None]]
+
+
 class Round:
     """One reply's calls. However it ends, each call has exactly one result, in call order.
 
@@ -37,7 +52,7 @@ class Round:
         outputs: Outputs,
         context_for: Callable[[str, EventSink], ToolContext],
         sink: EventSink,
-        record: AddMessage,
+        recorder: Recorder,
     ) -> None:
         self.outcomes: list[tuple[ToolCall, str]] = []
         """Each attempt with its whole output."""
@@ -46,7 +61,7 @@ class Round:
         self._outputs = outputs
         self._context_for = context_for
         self._sink = sink
-        self._record = record
+        self._recorder = recorder
         self._results: dict[int, ToolResult] = {}
         self._ending: Result | None = None
         self._unrecorded: Exception | None = None
@@ -79,7 +94,7 @@ class Round:
             if not call.name:
                 log("unreadable_call")
                 self.outcomes.append((call, call.error or ""))
-                self._record(Message("user", call.error or "", is_error=True, is_note=True))
+                self._recorder.add(Message("user", call.error or "", is_error=True, is_note=True))
         return self._ending
 
     def _batches(self) -> Iterator[list[int]]:
@@ -94,7 +109,9 @@ class Round:
             yield from [indexes] if together else ([index] for index in indexes)
 
     async def _run_call(self, index: int) -> None:
-        call, started = self._calls[index], time.monotonic()
+        call = self._calls[index]
+        await self._recorder.before_call(call)
+        started = time.monotonic()
         self._sink.emit(ToolCallStart(call.id, call.name, call.arguments))
         log("tool_call", tool=call.name, call_id=call.id, arguments=list(call.arguments))
         result = ToolResult(notes.NOT_RUN, is_error=True)
@@ -112,8 +129,14 @@ class Round:
         finally:
             self._results[index] = result
             self._record_results()
-            seconds, output = time.monotonic() - started, _for_event(result.content)
-            log("tool_result", tool=call.name, call_id=call.id, is_error=result.is_error)
+            await self._end_call(call, result, time.monotonic() - started)
+
+    async def _end_call(self, call: ToolCall, result: ToolResult, seconds: float) -> None:
+        output = _for_event(result.content)
+        log("tool_result", tool=call.name, call_id=call.id, is_error=result.is_error)
+        try:
+            await self._recorder.after_call(call, output, result.is_error)
+        finally:
             self._sink.emit(ToolCallEnd(call.id, call.name, output, result.is_error, seconds))
 
     async def _finish(self, call: ToolCall) -> ToolResult:
@@ -136,7 +159,9 @@ class Round:
             if result.stop_run and self._ending is None:
                 self._ending = Result(result.content, Reason.STOPPED, output=result.value)
             try:
-                self._record(Message("tool", content, call_id=call.id, is_error=result.is_error))
+                self._recorder.add(
+                    Message("tool", content, call_id=call.id, is_error=result.is_error)
+                )
             except Exception as error:  # A full disk, say. The other calls still get results.
                 self._unrecorded = self._unrecorded or error
 

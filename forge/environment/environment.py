@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import asyncio
 import copy
 import inspect
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
@@ -14,8 +13,8 @@ from attrs import evolve
 from forge._support.logs import log
 from forge.environment.approval import Approval
 from forge.environment.budget import Budget, Meter
-from forge.environment.calling import CallContext, Caller, failure
-from forge.environment.dispatch import AddMessage, Round
+from forge.environment.calling import Caller, failure
+from forge.environment.dispatch import AddMessage, Recorder, Round
 from forge.environment.hooks import (
     AfterTool,
     BeforeTool,
@@ -31,8 +30,8 @@ from forge.environment.loops import LoopDetector
 from forge.environment.outputs import Outputs
 from forge.environment.registry import BUILT_IN, ToolRegistry
 from forge.errors import ConfigError, require_instance
-from forge.events import Emit, Event, EventSink, LimitReached
-from forge.messages import Message, Reason, Result, ToolCall, ToolSpec, to_plain
+from forge.events import Emit, Event, EventSink
+from forge.messages import Message, Reason, Result, ToolCall, ToolSpec, Usage, to_plain
 from forge.tools.finishing import task_completion, typed_completion
 from forge.tools.function import as_tool
 from forge.tools.tasks import TaskList
@@ -93,7 +92,7 @@ class Environment:
         if any(map(inspect.iscoroutinefunction, [*self._instructions, *self._listeners])):
             raise ConfigError("The functions for instructions and on_event cannot be async.")
         self._approvals = [] if approval is None else [approval]
-        self._meter = Meter([] if budget is None else [budget])
+        self.meter = Meter([] if budget is None else [budget])
         self._limits = limits or Limits()
         self._loops = LoopDetector(self._limits.loop_window)
         self._restored: dict[str, Any] = {}
@@ -116,17 +115,22 @@ class Environment:
 
     async def call(self, name: str, arguments: Mapping[str, Any] | None = None) -> ToolResult:
         """Run one tool outside a turn, through validation, hooks and approval. Nothing is cut."""
-        call, caller = ToolCall(name, to_plain(arguments or {})), self._caller()
-        log("tool_call", tool=name, call_id=call.id, arguments=list(arguments or ()))
-        try:
-            tool, call = await caller.admit(call, self.observe)
-            result = await caller.execute(tool, call, CallContext(self, call.id, None))
-        except Exception as error:
-            result = failure(error)
-        log("tool_result", tool=name, call_id=call.id, is_error=result.is_error)
-        return result
+        return await self.call_for_program(ToolCall(name, to_plain(arguments or {})), None)
 
     # What follows is the agent's side.
+
+    async def call_for_program(self, call: ToolCall, sink: EventSink | None) -> ToolResult:
+        """Run a call that no model made. `sink` is the turn that it is a part of, if any."""
+        caller = self._caller()
+        context = CallContext(self, call.id, sink, raw=True)
+        log("tool_call", tool=call.name, call_id=call.id, arguments=list(call.arguments))
+        try:
+            tool, admitted = await caller.admit(call, context.report)
+            result = await caller.execute(tool, admitted, context)
+        except Exception as error:
+            result = failure(error)
+        log("tool_result", tool=call.name, call_id=call.id, is_error=result.is_error)
+        return result
 
     @property
     def specs(self) -> tuple[ToolSpec, ...]:
@@ -160,26 +164,7 @@ class Environment:
         if self.tasks is not None:
             self.tasks.begin()
 
-    def exhausted(self, sink: EventSink) -> Result | None:
-        """Asked before each model call: the turn's ending, if a budget is spent."""
-        reached = self._meter.claim()
-        return None if reached is None else _out_of_budget(reached, sink)
-
-    async def in_time(self, task: Awaitable[Result], sink: EventSink) -> Result:
-        """Await a task, and cut its model call or tool short if a seconds budget runs out."""
-        if (deadline := self._meter.deadline()) is None:
-            return await task
-        seconds, reached = deadline
-        try:
-            async with asyncio.timeout(seconds) as timeout:
-                return await task
-        except TimeoutError:
-            if not timeout.expired():
-                raise
-        return _out_of_budget(LimitReached(reached.limit, reached.message), sink)
-
     def observe(self, event: Event) -> None:
-        self._meter.observe(event)
         for listener in self._listeners:
             try:
                 listener(event)
@@ -187,17 +172,18 @@ class Environment:
                 log("listener_failed", error=type(error).__name__)
 
     async def run_calls(
-        self, attempts: Sequence[ToolCall], sink: EventSink, record: AddMessage
+        self, attempts: Sequence[ToolCall], sink: EventSink, recorder: Recorder
     ) -> Result | None:
         """Run a reply's calls and record their results. Returns the turn's ending, if any."""
         context_for = partial(CallContext, self)
-        round_ = Round(self._caller(), self._limits, self.outputs, context_for, sink, record)
-        return await round_.run(attempts) or self._loops.review(round_.outcomes, sink.emit, record)
+        calls = Round(self._caller(), self._limits, self.outputs, context_for, sink, recorder)
+        ending = await calls.run(attempts)
+        return ending or self._loops.review(calls.outcomes, sink.emit, recorder.add)
 
-    async def accept_text(self, text: str, record: AddMessage) -> Result | None:
+    async def accept_text(self, text: str, add: AddMessage) -> Result | None:
         """End the turn on a plain reply, unless work is left."""
         if left := await self._hooks.objection():
-            record(Message("user", left, is_note=True))
+            add(Message("user", left, is_note=True))
             return None
         return Result(text, Reason.TEXT)
 
@@ -224,7 +210,8 @@ class Environment:
         """
         if not self._limits.subagent_depth:
             raise ConfigError("No subagent may be started here. Raise Limits(subagent_depth=...).")
-        source, depth = own or self, self._limits.subagent_depth - 1
+        source = own or self
+        depth = self._limits.subagent_depth - 1
         child = Environment(
             instructions=source._instructions,
             before_tool=_joined(source._hooks.before_tool, self._hooks.before_tool),
@@ -235,7 +222,7 @@ class Environment:
         )
         child.inbox = Inbox(self.inbox)
         child._approvals = _joined(source._approvals, self._approvals)
-        child._meter = Meter([*source._meter.budgets, *self._meter.budgets])
+        child.meter = Meter([*source.meter.budgets, *self.meter.budgets])
         for name, tool in source._registry.tools.items():
             too_deep = not depth and getattr(tool, "is_subagent", False)
             personal = tool in source._task_tools or (not own and name in _ASKING)
@@ -252,12 +239,29 @@ class Environment:
         return Caller(self._registry, self._hooks, self._approvals, self._limits.tool_timeout)
 
 
+class CallContext(ToolContext):
+    """Also knows the calling environment and turn, of which a subagent is a part."""
+
+    def __init__(
+        self, environment: Environment, call_id: str, sink: EventSink | None, *, raw: bool = False
+    ) -> None:
+        # A program wants the whole result, and no live output.
+        super().__init__(call_id, None if raw else sink, raw=raw)
+        self.environment = environment
+        self._turn = sink
+
+    def report(self, event: Event) -> None:
+        """Give an event to the turn or, outside one, to the environment's listeners."""
+        if self._turn is None:
+            self.environment.observe(event)
+        else:
+            self._turn.emit(event)
+
+    def add_usage(self, usage: Usage) -> None:
+        if self._turn is not None:
+            self._turn.add_usage(usage)
+
+
 def _joined(own: list[T], inherited: list[T]) -> list[T]:
     """The parent's go last, so that they see what will really run. Shared ones count once."""
     return [*(each for each in own if each not in inherited), *inherited]
-
-
-def _out_of_budget(reached: LimitReached, sink: EventSink) -> Result:
-    log("policy", decision="budget", limit=reached.limit)
-    sink.emit(reached)
-    return Result(reached.message, Reason.BUDGET)

@@ -1,24 +1,21 @@
-"""Whole tool outputs, kept so that the model can read what was cut or replaced."""
+"""Cutting long tool outputs, and the tool with which the model reads what was cut."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Annotated
 
 from forge._support.tokens import estimate_tokens
 from forge.environment.truncate import fitting, gap_in
 from forge.errors import ToolError
+from forge.memory.outputs import OutputStore, call_ids
 from forge.messages import DEFAULT_WINDOW
 from forge.tools.function import tool
 from forge.tools.tool import OutputLimit, Tool
 
 READ_OUTPUT = "read_output"
 
-_PREFIX = "call_"
-_CHARACTERS_IN_ALL = 16_000_000
-_CHARACTERS_EACH = 4_000_000
-_OUTPUTS_IN_ALL = 10_000
 _FEWEST_TOKENS = 16
 _PAGE = 20_000
 _MATCHES = 30
@@ -26,32 +23,18 @@ _AROUND_A_MATCH = 100
 
 
 class Outputs:
-    """A bounded store, in which the oldest go first.
+    """One environment's whole outputs.
 
     `offer` gets the `read_output` tool when there is first something to read: until then it would
-    only cost tokens. `fallback(call_id)` finds what is no longer here, in stored history.
+    only cost tokens. `fallback(call_id)` finds in history what `store` no longer has.
     """
 
     def __init__(self, offer: Callable[[Tool], None]) -> None:
-        self.fallback: Callable[[str], str | None] | None = None
+        self.fallback: Callable[[str], Awaitable[str | None]] | None = None
         self.window = DEFAULT_WINDOW
         self.offered = False
         self._offer = offer
-        self._texts: dict[str, str] = {}
-        self._size = 0
-
-    def keep(self, call_id: str, text: str) -> str:
-        """Store a call's output, unless its whole one is here already. Returns its reference."""
-        reference = call_id.removeprefix(_PREFIX)
-        if reference not in self._texts:
-            if (lost := len(text) - _CHARACTERS_EACH) > 0:
-                text = f"{text[:_CHARACTERS_EACH]}\n[{lost:,} more characters were not kept.]"
-            self._texts[reference] = text
-            self._size += len(text)
-            while self._size > _CHARACTERS_IN_ALL or len(self._texts) > _OUTPUTS_IN_ALL:
-                self._size -= len(self._texts.pop(next(iter(self._texts))))
-        self.offer()
-        return reference
+        self.store = OutputStore(self.offer)
 
     def offer(self) -> None:
         if not self.offered:
@@ -62,7 +45,7 @@ class Outputs:
         """The text within both bounds, with a marker that says what went and how to read it."""
         if (gap := gap_in(text, limit, tokens)) is None:
             return text
-        reference = self.keep(call_id, text)
+        reference = self.store.keep(call_id, text)
         # The marker counts too. One for the whole text is as long as any can be.
         longest = estimate_tokens(f"\n{_marker(text, 0, len(text), reference)}{len(text)}\n")
         start, end = gap_in(text, limit, max(_FEWEST_TOKENS, tokens - longest)) or gap
@@ -73,7 +56,7 @@ class Outputs:
         self, id: str, offset: Annotated[int, {"minimum": 0}] = 0, search: str = ""
     ) -> str:
         """Read a cut or replaced tool output from a character offset, or search it for text."""
-        text = self._find(id)
+        text = await self._find(id.strip())
         if offset > len(text):
             raise ToolError(f"The offset is past the end: that output has {len(text)} characters.")
         # Less than one result's share of the window, so that a page is not cut in its turn.
@@ -84,12 +67,11 @@ class Outputs:
         more = f"\n[{len(text) - end:,} more characters from offset {end}.]"
         return text[offset:end] + (more if end < len(text) else "")
 
-    def _find(self, reference: str) -> str:
-        reference = reference.strip().removeprefix(_PREFIX)
-        text = self._texts.get(reference)
-        for call_id in (_PREFIX + reference, reference):
+    async def _find(self, reference: str) -> str:
+        text = self.store.get(reference)
+        for call_id in call_ids(reference):
             if text is None and self.fallback is not None:
-                text = self.fallback(call_id)
+                text = await self.fallback(call_id)
         if text is None:
             raise ToolError(f"No output is kept under the id {reference[:100]!r}. Check the id.")
         return text

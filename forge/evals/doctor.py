@@ -25,10 +25,10 @@ from forge.evals.identity import info_of
 from forge.evals.runner import MakeAgent, run_case
 from forge.evals.summary import Scores, summarise
 from forge.messages import new_id
-from forge.model.model import ProtocolName
 from forge.protocol import parse_reply
 from forge.protocol.constraint import compile_constraint
 from forge.protocol.style import Style
+from forge.settings import ProtocolName
 
 PROTOCOLS: tuple[ProtocolName, ...] = ("json", "xml", "native")
 

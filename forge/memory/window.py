@@ -15,10 +15,12 @@ _IMPLAUSIBLE = 0.4
 
 
 class ContextWindow:
-    """Arguments named `counted` are in Forge's own count of tokens."""
+    """Arguments named `counted` are a conversation's size, in Forge's own count of tokens."""
 
     def __init__(self, cap: int | None) -> None:
         self.size = DEFAULT_WINDOW
+        self.overhead = 0
+        """The tokens that come before the conversation: instructions, tools and examples."""
         self._max_output: float = math.inf
         self._cap: float = cap or math.inf
         self._scale = 1.0  # The server's tokens for each one that we count.
@@ -28,11 +30,11 @@ class ContextWindow:
         self.size = info.context_window
         self._max_output = info.max_output_tokens or math.inf
 
-    def budget(self, share: float = 1.0) -> int:
-        """The largest prompt, as counted, that is within `share` and leaves room for a reply."""
+    def room(self, share: float = 1.0) -> int:
+        """The largest conversation that keeps the prompt within `share`, and lets a reply fit."""
         tokens = min(self.size - self._reply_room, self.size * share, self._cap)
         known = min(self._measured, tokens / self._scale)
-        return int(known + (tokens - known * self._scale) / max(self._scale, 1.0))
+        return int(known + (tokens - known * self._scale) / max(self._scale, 1.0)) - self.overhead
 
     def fits(self, counted: int) -> bool:
         """Whether the model could still write a short reply."""
@@ -51,8 +53,10 @@ class ContextWindow:
 
     def correct(self, counted: int, reported: int) -> None:
         """Learn from the server's count of a prompt."""
-        if counted and reported / counted > _IMPLAUSIBLE:
-            self._scale, self._measured = reported / counted * _MARGIN, counted
+        prompt = self.overhead + counted
+        if prompt and reported / prompt > _IMPLAUSIBLE:
+            self._scale = reported / prompt * _MARGIN
+            self._measured = prompt
 
     def forget(self) -> None:
         """The prompt has changed, and what is in it now may be denser than what was measured."""
@@ -71,5 +75,6 @@ class ContextWindow:
 
     def _needed(self, counted: int) -> int:
         # Text that the server has not seen gets no discount: it may be digits, not prose.
-        known = min(self._measured, counted)
-        return int(known * self._scale + (counted - known) * max(self._scale, 1.0))
+        prompt = self.overhead + counted
+        known = min(self._measured, prompt)
+        return int(known * self._scale + (prompt - known) * max(self._scale, 1.0))

@@ -1,10 +1,10 @@
-"""A provider, a protocol and retries: structured requests in, whole replies out."""
+"""A provider with a protocol, coaching and retries: structured requests in, whole replies out."""
 
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 from functools import partial
-from typing import Literal, get_args
 
 from attrs import evolve
 
@@ -13,38 +13,26 @@ from forge._support.tokens import count_tokens, message_tokens
 from forge.errors import ConfigError, ConstraintError
 from forge.events import Emit, RetryEvent, UsageEvent, WarningEvent
 from forge.messages import ModelInfo, Reply, Request, Usage
-from forge.model.families import style_for
+from forge.model.coaching.coach import TECHNIQUES, Coach
+from forge.model.families import is_coached, style_for
 from forge.model.native import NativeProtocol
 from forge.model.reply_events import ReplyEvents
 from forge.model.text import TextProtocol
+from forge.prompts.prompt import Preamble, Prompt
 from forge.protocol.limits import ReplyLimits
+from forge.protocol.style import Style
 from forge.providers.provider import Provider
 from forge.providers.registry import create_provider
 from forge.providers.retry import Retry
+from forge.settings import Settings
 
-ProtocolName = Literal["auto", "xml", "json", "native"]
+Charge = Callable[[Usage], None]
 
 
 class Model:
     """Serves one conversation at a time, as it caches what it has rendered."""
 
-    def __init__(
-        self,
-        provider: Provider | str,
-        *,
-        protocol: ProtocolName = "auto",
-        constrain: bool | str = "auto",
-        chain_of_thought: bool = False,
-        coach: bool | None = None,
-        retry: Retry | None = None,
-        reply_limits: ReplyLimits | None = None,
-    ) -> None:
-        if protocol not in get_args(ProtocolName):
-            raise ConfigError(f"protocol must be auto, xml, json or native, not {protocol!r}.")
-        if constrain not in ("auto", True, False):
-            raise ConfigError(f'constrain must be "auto", True or False, not {constrain!r}.')
-        if coach not in (None, True, False):
-            raise ConfigError(f"coach must be None, True or False, not {coach!r}.")
+    def __init__(self, provider: Provider | str, settings: Settings | None = None) -> None:
         if not isinstance(provider, str) and not hasattr(provider, "stream"):
             raise ConfigError(
                 f"{provider!r} is not a provider. Give a model string such as 'ollama:qwen3:4b', "
@@ -52,80 +40,106 @@ class Model:
             )
         self._owns_provider = isinstance(provider, str)
         self.provider = create_provider(provider) if isinstance(provider, str) else provider
-        self._protocol_name = protocol
-        self._constrain = constrain
-        self._chain_of_thought = chain_of_thought
-        self._coach = coach
-        self._retry = retry or Retry()
-        self._limits = reply_limits or ReplyLimits()
+        self._settings = settings or Settings()
+        self._retry = self._settings.retry or Retry()
+        # These are chosen once the model has been described.
         self._info: ModelInfo | None = None
+        self._style: Style | None = None
         self._protocol: NativeProtocol | TextProtocol = NativeProtocol()
+        self._coach = Coach()
+        self._allow_text = True
 
     @property
     def native(self) -> bool:
-        """Known once the model has been described."""
-        return isinstance(self._protocol, NativeProtocol)
+        """Whether the provider's own API carries the calls. Known after `describe`."""
+        return self._style is None
 
     async def describe(self, emit: Emit) -> ModelInfo:
-        """Ask the provider about its model, once, and choose the protocol."""
+        """Ask the provider about its model, once, and choose the protocol and the coaching."""
         if self._info is None:
             describe = getattr(self.provider, "describe", None)
             info: ModelInfo = await self._retry.run(describe, emit) if describe else ModelInfo()
-            self._adopt(info)
-            if self._constrain is True and not self._protocol.constrained:
+            self._choose_protocol(info)
+            self._coach = _coach_for(info, self._settings)
+            if self._settings.constrain and not self._is_constrained:
                 emit(WarningEvent("This back end cannot constrain this protocol; going without."))
             self._info = info
         return self._info
 
-    def overhead(self, preamble: Request) -> int:
+    def overhead(self, request: Request) -> int:
         """The tokens of a request that has no conversation yet."""
-        return self._protocol.overhead(preamble)
+        return self._protocol.overhead(self._coach.prepare(self._prompt(request)).preamble)
 
-    async def reply(self, request: Request, emit: Emit) -> Reply:
-        """Stream one reply as events. A failed attempt leaves nothing behind but its deltas."""
+    async def reply(self, request: Request, emit: Emit, charge: Charge | None = None) -> Reply:
+        """Stream one reply as events. A failed attempt leaves nothing behind but its deltas.
+
+        `charge` gets the cost of each sample as soon as it is known, whether or not it is kept.
+        """
         info = await self.describe(emit)
         try:
-            return await self._draw(request, info, emit)
+            return await self._coached_reply(request, info, emit, charge)
         except ConstraintError as error:
-            if not self._protocol.constrained:
+            if not self._is_constrained:
                 raise
             emit(WarningEvent(f"Going on without the decoding constraint. {error}"))
-            self._constrain = False
-            self._adopt(info)
-            return await self._draw(request, info, emit)
+            self._settings = evolve(self._settings, constrain=False)
+            self._choose_protocol(info)
+            return await self._coached_reply(request, info, emit, charge)
 
     async def aclose(self) -> None:
         if self._owns_provider and (aclose := getattr(self.provider, "aclose", None)):
             await aclose()
 
-    def _adopt(self, info: ModelInfo) -> None:
-        name = self._protocol_name
-        if name == "native" or (name == "auto" and info.native_tools):
+    @property
+    def _is_constrained(self) -> bool:
+        return self._style is not None and self._style.constraint is not None
+
+    def _choose_protocol(self, info: ModelInfo) -> None:
+        self._style = style_for(info, self._settings)
+        if self._style is None:
             self._protocol = NativeProtocol()
         else:
-            style = style_for(
-                info,
-                name,
-                constrain=bool(self._constrain),
-                thought=self._chain_of_thought,
-                coach=self._coach,
-            )
-            self._protocol = TextProtocol(style, self._limits)
+            self._protocol = TextProtocol(self._style, self._settings.reply_limits or ReplyLimits())
 
-    async def _draw(self, request: Request, info: ModelInfo, emit: Emit) -> Reply:
-        attempt = partial(self._attempt, request, info, emit)
-        sent = self._protocol.encode(request)
-        reply = await self._retry.run(partial(attempt, sent), emit)
-        if resample := self._protocol.resample(request, sent, reply):
-            reason, narrower = resample
-            emit(RetryEvent(1, 0.0, reason))
-            reply = await self._retry.run(partial(attempt, narrower), emit)
+    def _prompt(self, request: Request) -> Prompt:
+        # A request for no calls keeps the prompt as it was, so that it is a cache hit.
+        if request.tool_choice != "none":
+            self._allow_text = request.tool_choice == "auto"
+        preamble = Preamble(
+            instructions=tuple(m.content for m in request.messages if m.role == "system"),
+            tools=request.tools,
+            allow_text=self._allow_text,
+            style=self._style,
+        )
+        return Prompt(preamble, tuple(m for m in request.messages if m.role != "system"))
+
+    async def _coached_reply(
+        self, request: Request, info: ModelInfo, emit: Emit, charge: Charge | None
+    ) -> Reply:
+        async def sample(sent: Request) -> Reply:
+            return await self._retry.run(partial(self._sample, sent, info, emit, charge), emit)
+
+        prompt = self._prompt(request)
+        sent = self._protocol.encode(request, self._coach.prepare(prompt))
+        reply = await sample(sent)
+        objection = self._coach.review(reply, prompt)
+        if objection and (narrower := self._protocol.restrict(sent, objection.tools)):
+            emit(RetryEvent(1, 0.0, objection.reason))
+            reply = await sample(narrower)
         return reply
 
-    async def _attempt(self, request: Request, info: ModelInfo, emit: Emit, sent: Request) -> Reply:
-        reader = self._protocol.reader(request)
-        events, started = ReplyEvents(emit), time.monotonic()
-        reply, finish_reason, usage, provider_data, length = Reply(), "stop", None, None, 0
+    async def _sample(
+        self, sent: Request, info: ModelInfo, emit: Emit, charge: Charge | None
+    ) -> Reply:
+        """One request to the provider."""
+        reader = self._protocol.reader()
+        events = ReplyEvents(emit)
+        reply = Reply()
+        finish_reason = "stop"
+        usage = None
+        provider_data = None
+        characters = 0
+        started = time.monotonic()
         log("model_call", model=info.name, messages=len(sent.messages))
         stream = self.provider.stream(sent)
         try:
@@ -133,7 +147,7 @@ class Model:
                 finish_reason = chunk.finish_reason or finish_reason
                 usage = chunk.usage or usage
                 provider_data = chunk.provider_data or provider_data
-                length += len(chunk.text) + len(chunk.reasoning)
+                characters += len(chunk.text) + len(chunk.reasoning)
                 for shown in reader.feed(chunk):
                     events.show(shown)
                 if reader.settled:
@@ -143,10 +157,22 @@ class Model:
             events.end(reply.text, reply.reasoning)
             if aclose := getattr(stream, "aclose", None):
                 await aclose()
-        if usage is None:  # The server reports none, or the reply was stopped before it did.
-            prompt = sum(map(message_tokens, sent.messages))
-            usage = Usage(prompt, 0, max(count_tokens(reply.text), (length + 2) // 3))
+        usage = usage or _estimated_usage(sent, reply, characters)
+        if charge is not None:
+            charge(usage)
         seconds = time.monotonic() - started
         log("model_reply", model=info.name, finish_reason=finish_reason, repairs=reply.repairs)
         emit(UsageEvent(usage, info.name, info.provider, finish_reason, seconds))
         return evolve(reply, usage=usage, provider_data=provider_data)
+
+
+def _coach_for(info: ModelInfo, settings: Settings) -> Coach:
+    if settings.techniques is not None:
+        return Coach(settings.techniques)
+    return Coach(TECHNIQUES if is_coached(info, settings) else ())
+
+
+def _estimated_usage(sent: Request, reply: Reply, characters: int) -> Usage:
+    """For a server that reports none, or a reply that was stopped before it did."""
+    written = max(count_tokens(reply.text), (characters + 2) // 3)
+    return Usage(sum(map(message_tokens, sent.messages)), 0, written)

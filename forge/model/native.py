@@ -3,44 +3,41 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from attrs import evolve
 
 from forge._support.tokens import count_tokens
 from forge.messages import Chunk, Message, Reply, Request, ToolCall, ToolSpec
 from forge.prompts.builder import native_system_prompt
+from forge.prompts.prompt import Preamble, Prompt
 from forge.protocol.catalog import Catalog
 
 
 class NativeProtocol:
-    constrained = False
-
     def __init__(self) -> None:
         self._tools: tuple[ToolSpec, ...] = ()
         self._catalog = Catalog(())
         self._tool_tokens = 0
 
-    def overhead(self, request: Request) -> int:
-        self._offer(request.tools)
-        return self._tool_tokens + count_tokens(self._system_prompt(request))
+    def overhead(self, preamble: Preamble) -> int:
+        self._offer(preamble.tools)
+        return self._tool_tokens + count_tokens(native_system_prompt(preamble.instructions))
 
-    def encode(self, request: Request) -> Request:
+    def encode(self, request: Request, prompt: Prompt) -> Request:
         """One system message, first."""
-        self._offer(request.tools)
-        system = self._system_prompt(request)
-        rest = [message for message in request.messages if message.role != "system"]
-        return evolve(request, messages=[Message("system", system), *rest] if system else rest)
+        self._offer(prompt.preamble.tools)
+        system = native_system_prompt(prompt.preamble.instructions)
+        opening = [Message("system", system)] if system else []
+        return evolve(request, messages=[*opening, *prompt.messages])
 
-    def resample(self, request: Request, sent: Request, reply: Reply) -> tuple[str, Request] | None:
+    def restrict(self, sent: Request, tools: Sequence[ToolSpec]) -> Request | None:
+        """None, as the tools are a part of the prompt: fewer would cost the server its cache."""
         return None
 
-    def reader(self, request: Request) -> NativeReader:
+    def reader(self) -> NativeReader:
+        """For the reply to the request that was encoded last."""
         return NativeReader(self._catalog)
-
-    def _system_prompt(self, request: Request) -> str:
-        instructions = [m.content for m in request.messages if m.role == "system"]
-        return native_system_prompt(instructions)
 
     def _offer(self, tools: tuple[ToolSpec, ...]) -> None:
         if tools != self._tools:

@@ -1,13 +1,12 @@
-"""What suits each vendor's models, as data."""
+"""The instructions and tools of a coding agent that suit each kind of model, as data."""
 
 from __future__ import annotations
-
-import re
 
 from attrs import evolve, frozen
 
 from forge.messages import DEFAULT_WINDOW, ModelInfo
-from forge.model.families import size_of
+from forge.model.families import SMALL, family_of
+from forge.providers.hosted import capabilities_of
 
 
 @frozen(kw_only=True)
@@ -29,7 +28,6 @@ class Profile:
 
 
 _SMALL_WINDOW = 8192
-_SMALL_MODEL = 4.5e9
 
 _CODING = """\
 You are a coding agent working in the user's project. Paths are relative to its root.
@@ -49,7 +47,7 @@ _APPLY_PATCH = (
 )
 _LOOKING = ("get_file_info", "list_files", "grep", "glob")
 
-_GENERAL = Profile(
+GENERAL_PROFILE = Profile(
     name="general",
     instructions=_CODING.format(editing=_EDIT_FILE),
     tools=("read_file", "write_file", "edit_file", *_LOOKING, "shell"),
@@ -60,73 +58,29 @@ _SMALL = Profile(
     instructions="Paths are relative to the project. Read a file before you edit it.",
     tools=("read_file", "write_file", "edit_file", "list_files", "shell"),
 )
-_HOSTED = evolve(_GENERAL, native_tools=True, reasoning=True)
 _VENDORS = {
-    "openai": evolve(
-        _HOSTED,
+    "openai": Profile(
         name="openai",
-        context_window=128_000,
-        max_output_tokens=16_384,
         instructions=_CODING.format(editing=_APPLY_PATCH),
         tools=("read_file", "write_file", "apply_patch", *_LOOKING, "shell"),
     ),
     "anthropic": evolve(
-        _HOSTED,
-        name="anthropic",
-        context_window=200_000,
-        max_output_tokens=32_000,
-        shell_timeout=120.0,
-        instruction_file="CLAUDE.md",
+        GENERAL_PROFILE, name="anthropic", shell_timeout=120.0, instruction_file="CLAUDE.md"
     ),
-    "google": evolve(
-        _HOSTED,
-        name="google",
-        context_window=1_048_576,
-        max_output_tokens=65_536,
-        instruction_file="GEMINI.md",
-    ),
+    "google": evolve(GENERAL_PROFILE, name="google", instruction_file="GEMINI.md"),
 }
-# Models that differ from their vendor's row: the name's start, window, output limit, reasoning.
-_MODELS = (
-    (r"gpt-[\d.]+-chat|chatgpt|gpt-4o", 128_000, 16_384, False),
-    (r"gpt-[5-9]", 272_000, 128_000, True),
-    (r"o\d", 200_000, 100_000, True),
-    (r"gpt-4\.1", 1_047_576, 32_768, False),
-    (r"gpt-4-turbo", 128_000, 4096, False),
-    (r"gpt-4(-|$)", 8192, 4096, False),
-    (r"gpt-3\.5", 16_385, 4096, False),
-    (r"claude-3-(?!7)", 200_000, 4096, False),
-    (r"gemini-(1\.|2\.0)", 1_048_576, 8192, False),
-    (r"gemma", 32_768, 8192, False),
-)
-_WITHOUT_TOOLS = r"gemma-[23]"
-
-
-def vendor_profile(provider: str, model: str) -> Profile:
-    """What is assumed of a model until its server says better."""
-    if (profile := _VENDORS.get(provider)) is None:
-        return _GENERAL
-    if re.match(_WITHOUT_TOOLS, model):
-        profile = evolve(profile, native_tools=False)
-    for pattern, window, output, reasoning in _MODELS:
-        if re.match(pattern, model.removeprefix("ft:")):
-            return evolve(
-                profile, context_window=window, max_output_tokens=output, reasoning=reasoning
-            )
-    return profile
 
 
 def profile_for(info: ModelInfo) -> Profile:
     """The profile of a described model. A small window or a small model gets a short prompt."""
-    profile = vendor_profile(info.provider, info.name)
-    is_small = profile is _GENERAL and 0 < (size_of(info) or 0) < _SMALL_MODEL
+    profile = _VENDORS.get(info.provider, GENERAL_PROFILE)
+    is_small = profile is GENERAL_PROFILE and family_of(info) is SMALL
     if is_small or info.context_window <= _SMALL_WINDOW:
-        profile = evolve(
-            _SMALL, reasoning=profile.reasoning, instruction_file=profile.instruction_file
-        )
+        profile = evolve(_SMALL, instruction_file=profile.instruction_file)
     return evolve(
         profile,
         context_window=info.context_window,
         max_output_tokens=info.max_output_tokens,
         native_tools=info.native_tools,
+        reasoning=capabilities_of(info.provider, info.name).reasoning,
     )

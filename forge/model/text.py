@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from attrs import evolve, frozen
 
 from forge._support.tokens import count_tokens, message_tokens
 from forge.messages import Chunk, Reply, Request, ToolCall, ToolSpec
-from forge.model.coaching.checks import doubt_about
 from forge.prompts.builder import Opening, text_opening
+from forge.prompts.prompt import Preamble, Prompt
 from forge.prompts.text_turns import TextTurns
 from forge.protocol.catalog import Catalog
 from forge.protocol.constraint import compile_constraint
@@ -20,21 +20,19 @@ from forge.protocol.style import Style
 
 
 @frozen
-class _Offer:
-    """Instructions and tools, and what is built from them once."""
+class _Compiled:
+    """What is built from a preamble, once."""
 
-    instructions: list[str]
-    tools: tuple[ToolSpec, ...]
-    allow_text: bool
+    preamble: Preamble
     style: Style
 
     @cached_property
     def opening(self) -> Opening:
-        return text_opening(self.instructions, self.tools, self.style, allow_text=self.allow_text)
+        return text_opening(self.preamble, self.style)
 
     @cached_property
-    def transcript(self) -> TextTurns:
-        return TextTurns(self.style, self.opening.lead)
+    def turns(self) -> TextTurns:
+        return TextTurns(self.style, self.opening.lead, named_results=self.preamble.named_results)
 
     @cached_property
     def tokens(self) -> int:
@@ -42,58 +40,51 @@ class _Offer:
 
     @cached_property
     def catalog(self) -> Catalog:
-        return Catalog(self.tools)
+        return Catalog(self.preamble.tools)
 
     @cached_property
     def constraint(self) -> str | dict[str, object] | None:
-        return compile_constraint(self.tools, self.style, allow_text=self.allow_text)
+        return self.constraint_for(self.preamble.tools)
+
+    def constraint_for(self, tools: Sequence[ToolSpec]) -> str | dict[str, object] | None:
+        return compile_constraint(tools, self.style, allow_text=self.preamble.allow_text)
 
 
 class TextProtocol:
     def __init__(self, style: Style, limits: ReplyLimits) -> None:
-        self.constrained = style.constraint is not None
+        self._style = style
         self._limits = limits
-        self._offer = _Offer([], (), True, style)
+        self._compiled = _Compiled(Preamble(), style)
 
-    def overhead(self, preamble: Request) -> int:
-        return self._offer_for(preamble).tokens
+    def overhead(self, preamble: Preamble) -> int:
+        return self._compile(preamble).tokens
 
-    def encode(self, request: Request) -> Request:
-        offer = self._offer_for(request)
+    def encode(self, request: Request, prompt: Prompt) -> Request:
+        compiled = self._compile(prompt.preamble)
         return evolve(
             request,
-            messages=[*offer.opening.messages, *offer.transcript.render(request.messages)],
+            messages=[*compiled.opening.messages, *compiled.turns.render(prompt.messages)],
             tools=(),
             tool_choice="auto",
-            constraint=None if request.tool_choice == "none" else offer.constraint,
+            constraint=None if request.tool_choice == "none" else compiled.constraint,
         )
 
-    def resample(self, request: Request, sent: Request, reply: Reply) -> tuple[str, Request] | None:
-        """Why the reply should be drawn again, and the request for that: the same prompt."""
-        offer = self._offer
-        if not (offer.style.coach and sent.constraint and len(reply.calls) == 1):
+    def restrict(self, sent: Request, tools: Sequence[ToolSpec]) -> Request | None:
+        """The same prompt, to which only a call to these tools can be the reply."""
+        if not sent.constraint:
             return None
-        call, allow_text = reply.calls[0], offer.allow_text
-        doubt = doubt_about(call, request.messages, offer.tools, allow_text=allow_text)
-        if doubt is None:
-            return None
-        narrower = compile_constraint(doubt.instead, offer.style, allow_text=allow_text)
-        return doubt.reason, evolve(sent, constraint=narrower)
+        return evolve(sent, constraint=self._compiled.constraint_for(tools))
 
-    def reader(self, request: Request) -> TextReader:
-        json_only = self._offer.style.json_only and bool(request.tools)
-        catalog = self._offer.catalog
+    def reader(self) -> TextReader:
+        """For the reply to the request that was encoded last."""
+        json_only = self._style.json_only and bool(self._compiled.preamble.tools)
+        catalog = self._compiled.catalog
         return TextReader(ReplyParser(catalog, limits=self._limits, json_only=json_only), catalog)
 
-    def _offer_for(self, request: Request) -> _Offer:
-        last = self._offer
-        # A request for no calls keeps the prompt as it was, so that it is a cache hit.
-        allow_text = {"auto": True, "required": False}.get(request.tool_choice, last.allow_text)
-        instructions = [m.content for m in request.messages if m.role == "system"]
-        offer = _Offer(instructions, request.tools, allow_text, last.style)
-        if offer != last:
-            self._offer = offer
-        return self._offer
+    def _compile(self, preamble: Preamble) -> _Compiled:
+        if preamble != self._compiled.preamble:
+            self._compiled = _Compiled(preamble, self._style)
+        return self._compiled
 
 
 class TextReader:

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Sequence
 
 from attrs import frozen
 
-from forge.messages import LOOP_BREAKING, Message, Reason, ToolCall, ToolSpec
-from forge.prompts import examples, static
+from forge.messages import LOOP_BREAKING, Message, ToolCall, ToolSpec
+from forge.prompts import static
+from forge.prompts.prompt import Preamble
 from forge.prompts.schemas import format_tool
 from forge.prompts.text_turns import TextTurns
 from forge.protocol.defusing import defuse
@@ -25,23 +26,22 @@ def native_system_prompt(instructions: Sequence[str]) -> str:
     return "\n\n".join(instructions)
 
 
-def text_opening(
-    instructions: Sequence[str], tools: Sequence[ToolSpec], style: Style, *, allow_text: bool
-) -> Opening:
-    """`instructions` are the user's own and the environment's context."""
+def text_opening(preamble: Preamble, style: Style) -> Opening:
+    instructions, tools = preamble.instructions, preamble.tools
     if not tools:
         return Opening(_system(*instructions))
-    finishes = not allow_text and any(tool.name == Reason.TASK_COMPLETION for tool in tools)
-    rules = _rules(style, allow_text, finishes)
-    own = [tool for tool in tools if tool.name not in LOOP_BREAKING]
-    if not (style.coach and own):
+    rules = _rules(style, preamble.allow_text, preamble.finishes_by_call)
+    if preamble.examples is None:
         return Opening(_system(rules, _listing(static.TOOLS, tools), *instructions))
+
     # Each task comes after its own tools, so the examples' tools are not taken for the model's.
+    own = [tool for tool in tools if tool.name not in LOOP_BREAKING]
     if always := [tool for tool in tools if tool.name in LOOP_BREAKING]:
         rules += "\n" + _listing(static.ALWAYS_THERE, always)
-    shown = list(examples.worked_examples(thought=style.thought, answer_in_text=not finishes))
-    turns = TextTurns(style, _listing(static.TOOLS, examples.TOOLS) + "\n\n").render(shown)
-    return Opening([*_system(rules, *instructions), *turns], _listing(static.TOOLS, own) + "\n\n")
+    lead = _listing(static.TOOLS, preamble.examples.tools) + "\n\n"
+    turns = TextTurns(style, lead, named_results=preamble.named_results)
+    shown = turns.render(preamble.examples.messages)
+    return Opening([*_system(rules, *instructions), *shown], _listing(static.TOOLS, own) + "\n\n")
 
 
 def _rules(style: Style, allow_text: bool, finishes: bool) -> str:

@@ -5,10 +5,19 @@ listed. Their text never changes, so a server reads it once.
 """
 
 from collections.abc import Iterator
+from functools import cache
 
 from attrs import frozen
 
 from forge.messages import Message, Reason, ToolCall, ToolSpec
+
+
+@frozen(eq=False)
+class Examples:
+    """A conversation to show before the real one, and the tools that it uses."""
+
+    tools: tuple[ToolSpec, ...]
+    messages: tuple[Message, ...]
 
 
 def _tool(name: str, argument: str, description: str) -> ToolSpec:
@@ -17,14 +26,14 @@ def _tool(name: str, argument: str, description: str) -> ToolSpec:
 
 
 @frozen
-class _Step:
+class _ShownCall:
     thought: str
     call: ToolCall
     result: str
     failed: bool = False
 
 
-TOOLS = (
+_TOOLS = (
     _tool("get_author", "name", "Get an author's country."),
     _tool("reserve", "book_id", "Reserve a book."),
     _tool("get_book", "book_id", "Get a book's author, pages and loan state."),
@@ -32,13 +41,15 @@ TOOLS = (
 )
 
 
-def _get_book(book_id: str, author: str, pages: int, on_loan: str) -> _Step:
+def _get_book(book_id: str, author: str, pages: int, on_loan: str) -> _ShownCall:
     facts = f'{{"author": "{author}", "pages": {pages}, "on_loan": {on_loan}}}'
-    return _Step(f"First I look up {book_id}.", ToolCall("get_book", {"book_id": book_id}), facts)
+    return _ShownCall(
+        f"First I look up {book_id}.", ToolCall("get_book", {"book_id": book_id}), facts
+    )
 
 
-def _reserve(thought: str, book_id: str) -> _Step:
-    return _Step(thought, ToolCall("reserve", {"book_id": book_id}), "Reserved.")
+def _reserve(thought: str, book_id: str) -> _ShownCall:
+    return _ShownCall(thought, ToolCall("reserve", {"book_id": book_id}), "Reserved.")
 
 
 _EXAMPLES = (
@@ -55,7 +66,7 @@ _EXAMPLES = (
     (
         "Reserve Salt Roads.",
         [
-            _Step(
+            _ShownCall(
                 "I have only a title, so I look the id up.",
                 ToolCall("find_book", {"title": "Salt Roads"}),
                 '{"book_id": "b91"}',
@@ -68,13 +79,13 @@ _EXAMPLES = (
         "Which country is the author of book b17 from?",
         [
             _get_book("b17", "R. Vance", 212, "false"),
-            _Step(
+            _ShownCall(
                 "The author is R. Vance. I still need the country.",
                 ToolCall("get_author", {"name": "R. Vance"}),
                 "No such author. Try Ruth Vance.",
                 failed=True,
             ),
-            _Step(
+            _ShownCall(
                 "That failed. I try Ruth Vance.",
                 ToolCall("get_author", {"name": "Ruth Vance"}),
                 '{"country": "Ghana"}',
@@ -85,7 +96,12 @@ _EXAMPLES = (
 )
 
 
-def worked_examples(*, thought: bool, answer_in_text: bool) -> Iterator[Message]:
+@cache
+def worked_examples(*, thought: bool, answer_in_text: bool) -> Examples:
+    return Examples(_TOOLS, tuple(_messages(thought, answer_in_text)))
+
+
+def _messages(thought: bool, answer_in_text: bool) -> Iterator[Message]:
     for task, steps, answer in _EXAMPLES:
         yield Message("user", task)
         for step in steps:

@@ -11,14 +11,12 @@ from forge.messages import ConstraintKind
 class Style:
     """The prompt, the history and the constraint all follow one style, so they always agree.
 
-    `thought` has the model write one line of reasoning before its calls. `coach` is for a small
-    model: worked examples, the task again after each result, and a new draw of a doubtful call.
+    `thought` has the model write one line of reasoning before its calls.
     """
 
     form: Literal["xml", "json"] = "xml"
     constraint: ConstraintKind | None = None
     thought: bool = False
-    coach: bool = False
 
     @property
     def json_only(self) -> bool:

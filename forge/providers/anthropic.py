@@ -11,7 +11,7 @@ from urllib.parse import quote
 from attrs import frozen
 
 from forge.messages import Chunk, Message, ModelInfo, Request, ToolCall, Usage
-from forge.model.profiles import vendor_profile
+from forge.providers.hosted import capabilities_of
 from forge.providers.http.calls import (
     kept_parts,
     native_call,
@@ -21,8 +21,9 @@ from forge.providers.http.calls import (
 )
 from forge.providers.http.failures import withheld
 from forge.providers.http.message_encoder import MessageEncoder, system_prompt
-from forge.providers.http.remote import HttpRequest, RemoteProvider, Service
+from forge.providers.http.remote import HttpRequest, RemoteProvider
 from forge.providers.http.wire import Json, count, dig, encode, present
+from forge.providers.registry import BACKENDS
 
 _CACHE = {"type": "ephemeral"}
 _SMALLEST_BUDGET = 1024
@@ -41,15 +42,7 @@ _DELTA_FIELDS = {
 class AnthropicProvider(RemoteProvider):
     """A Claude model. The key comes from ANTHROPIC_API_KEY."""
 
-    _service = Service(
-        prefix="anthropic",
-        title="Anthropic",
-        example="claude-sonnet-5-5",
-        url="https://api.anthropic.com",
-        url_variable="ANTHROPIC_BASE_URL",
-        key_variables=("ANTHROPIC_API_KEY",),
-        needs_key=True,
-    )
+    _backend = BACKENDS["anthropic"]
     _optional: ClassVar[Mapping[str, str]] = {
         "temperature": "temperature",
         "top_p": "top_p",
@@ -63,7 +56,7 @@ class AnthropicProvider(RemoteProvider):
         super().__attrs_post_init__()
         self._history = MessageEncoder(_write)
         self._api = self._address.path.removesuffix("/v1") + "/v1"
-        self._profile = vendor_profile("anthropic", self.model)
+        self._capabilities = capabilities_of("anthropic", self.model)
         found = re.search(r"claude-(?:[a-z]+-)?(\d)(?:[-.](\d)(?!\d))?", self.model)
         self._version = (int(found[1]), int(found[2] or 0)) if found else None
 
@@ -75,7 +68,7 @@ class AnthropicProvider(RemoteProvider):
         facts = await self._ask(f"{self._api}/models/{quote(self.model, safe='')}")
         window = count(facts, "max_input_tokens")
         output = count(facts, "max_tokens")
-        return self._hosted_info(self._profile, window, output)
+        return self._hosted_info(self._capabilities, window, output)
 
     def _prepare(self, request: Request, info: ModelInfo) -> HttpRequest:
         system = system_prompt(request.messages)
@@ -110,7 +103,7 @@ class AnthropicProvider(RemoteProvider):
 
     def _thinking(self, request: Request, *, may_think: bool) -> Json:
         effort = request.reasoning_effort
-        if effort is None or not self._profile.reasoning:
+        if effort is None or not self._capabilities.reasoning:
             return {}
         if self._version is None or self._version >= (4, 6):
             level = {

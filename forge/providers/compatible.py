@@ -9,23 +9,24 @@ from urllib.parse import quote
 from attrs import define, frozen
 
 from forge.errors import ConfigError
-from forge.messages import DEFAULT_WINDOW, ConstraintKind, ModelInfo, Request
+from forge.messages import DEFAULT_WINDOW, ModelInfo, Request
 from forge.providers.http.chat_completions import ChatEncoder, ChatReader, function_tools
-from forge.providers.http.remote import HttpRequest, RemoteProvider, Service
+from forge.providers.http.remote import HttpRequest, RemoteProvider
 from forge.providers.http.wire import Json, count, dig, present
+from forge.providers.registry import BACKENDS, Backend
 
 
 @frozen(kw_only=True)
-class _Server(Service):
+class _Server:
     """`owner` is the server's `owned_by` in the model list, by which `compat:` recognises it.
 
     `window` reads the model's window out of the answer from `window_path`.
     """
 
+    prefix: str
     owner: str | None = None
     window_path: str | None = None
     window: Callable[[Any, str], int] = lambda answer, model: 0
-    constraint: ConstraintKind | None = None
     constrain: Callable[[Any], Json] = lambda constraint: {}
 
 
@@ -48,34 +49,21 @@ _LISTED_WINDOWS = ("max_model_len", "context_length", "context_window")
 _SERVERS = (
     _Server(
         prefix="llamacpp",
-        title="llama-server",
-        url="http://127.0.0.1:8080/v1",
-        how_to_start="Start it with `llama-server -m MODEL.gguf --port 8080`, or pass base_url.",
         owner="llamacpp",
         window_path="/props?model={model}",
         window=lambda answer, model: count(answer, "default_generation_settings", "n_ctx"),
-        constraint="gbnf",
         constrain=lambda grammar: {"grammar": grammar, **_NO_THINKING},
     ),
     _Server(
         prefix="vllm",
-        title="vLLM",
-        url="http://127.0.0.1:8000/v1",
-        how_to_start="Start it with `vllm serve MODEL`, or pass base_url.",
         owner="vllm",
-        constraint="gbnf",
         constrain=lambda grammar: {"structured_outputs": {"grammar": grammar}},
     ),
     _Server(
         prefix="lmstudio",
-        title="LM Studio",
-        url="http://127.0.0.1:1234/v1",
-        how_to_start="Start it with `lms server start`, or pass base_url.",
-        no_model="Load it with `lms load {model}`.",
         owner="organization_owner",
         window_path="/api/v1/models",
         window=_loaded_window,
-        constraint="json_schema",
         constrain=lambda schema: {
             "response_format": {
                 "type": "json_schema",
@@ -83,7 +71,7 @@ _SERVERS = (
             }
         },
     ),
-    _Server(prefix="compat", title="The server", how_to_start="Start it, or correct base_url."),
+    _Server(prefix="compat"),
 )
 
 
@@ -110,11 +98,15 @@ class OpenAICompatibleProvider(RemoteProvider):
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
         self._history = ChatEncoder()
-        self._found = self._service
+        self._found = self._named
         self._api = self._address.path.removesuffix("/chat/completions") or "/v1"
 
     @property
-    def _service(self) -> _Server:
+    def _backend(self) -> Backend:
+        return BACKENDS[self._named.prefix]
+
+    @property
+    def _named(self) -> _Server:
         for server in _SERVERS:
             if server.prefix == self.server:
                 return server
@@ -125,7 +117,7 @@ class OpenAICompatibleProvider(RemoteProvider):
         listed = _objects(await self._ask(f"{self._api}/models"), "data")
         name = self.model or str(dig(next(iter(listed), None), "id") or "")
         entry = next((entry for entry in listed if entry.get("id") == name), None)
-        server = self._service
+        server = self._named
         if server.owner is None and listed:
             owner = (entry or listed[0]).get("owned_by")
             server = next((known for known in _SERVERS if known.owner == owner), server)
@@ -138,7 +130,7 @@ class OpenAICompatibleProvider(RemoteProvider):
             name=name,
             context_window=self.context_window or window or DEFAULT_WINDOW,
             max_output_tokens=self.max_tokens,
-            constraint=server.constraint,
+            constraint=BACKENDS[server.prefix].constraint,
             parameter_count=count(entry, "meta", "n_params") or None,
         )
 

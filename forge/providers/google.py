@@ -9,12 +9,13 @@ from urllib.parse import quote
 from attrs import evolve
 
 from forge.messages import Chunk, Message, ModelInfo, Request, ToolCall, Usage
-from forge.model.profiles import vendor_profile
+from forge.providers.hosted import capabilities_of
 from forge.providers.http.calls import kept_parts, native_call, provider_data_for, safe_name
 from forge.providers.http.failures import ServerError, withheld
 from forge.providers.http.message_encoder import MessageEncoder, system_prompt
-from forge.providers.http.remote import HttpRequest, RemoteProvider, Service
+from forge.providers.http.remote import HttpRequest, RemoteProvider
 from forge.providers.http.wire import Json, count, dig, encode, present
+from forge.providers.registry import BACKENDS
 
 # Gemini refuses a call without a signature, and takes this one for calls that it did not make.
 _UNSIGNED = "skip_thought_signature_validator"
@@ -30,15 +31,7 @@ _BAD_CALL = ("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_C
 class GoogleProvider(RemoteProvider):
     """A Gemini model. The key comes from GEMINI_API_KEY or GOOGLE_API_KEY."""
 
-    _service = Service(
-        prefix="google",
-        title="Gemini",
-        example="gemini-3.5-flash",
-        url="https://generativelanguage.googleapis.com",
-        url_variable="GOOGLE_GEMINI_BASE_URL",
-        key_variables=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
-        needs_key=True,
-    )
+    _backend = BACKENDS["google"]
     _optional: ClassVar[Mapping[str, str]] = {
         "generationConfig.thinkingConfig": "thinking",
         "generationConfig.temperature": "temperature",
@@ -53,7 +46,7 @@ class GoogleProvider(RemoteProvider):
         root = self._address.path
         root += "" if root.rpartition("/")[2].startswith("v1") else "/v1beta"
         self._path = f"{root}/models/{quote(name, safe='')}"
-        self._profile = vendor_profile("google", name)
+        self._capabilities = capabilities_of("google", name)
 
     def _headers(self) -> dict[str, str]:
         return {"x-goog-api-key": self._key} if self._key else {}
@@ -62,11 +55,11 @@ class GoogleProvider(RemoteProvider):
         facts = await self._ask(self._path)
         window = count(facts, "inputTokenLimit")
         output = count(facts, "outputTokenLimit")
-        return self._hosted_info(self._profile, window, output)
+        return self._hosted_info(self._capabilities, window, output)
 
     def _prepare(self, request: Request, info: ModelInfo) -> HttpRequest:
         messages = list(request.messages)
-        if not self._profile.native_tools:  # Those Gemma models have no system role either.
+        if not self._capabilities.native_tools:  # Those Gemma models have no system role either.
             messages = [evolve(m, role="user") if m.role == "system" else m for m in messages]
         system = system_prompt(messages)
         items, _ = self._history.encode(messages, self.model)
@@ -91,7 +84,7 @@ class GoogleProvider(RemoteProvider):
         return HttpRequest(path, fields, "contents", items, _GoogleReader(self.model))
 
     def _thinking(self, effort: str | None) -> Json | None:
-        if effort is None or not self._profile.reasoning:
+        if effort is None or not self._capabilities.reasoning:
             return None
         config: Json = {"includeThoughts": effort != "none"}
         if "-pro" in self.model and effort in ("none", "minimal"):  # These cannot think less.

@@ -12,11 +12,10 @@ from forge.messages import DEFAULT_WINDOW, Chunk, ModelInfo, Request, ToolCall, 
 from forge.protocol.schema.references import inline_references
 from forge.providers.http.calls import native_call
 from forge.providers.http.chat_completions import ChatEncoder, function_tools
-from forge.providers.http.remote import HttpRequest, RemoteProvider, Service
+from forge.providers.http.remote import HttpRequest, RemoteProvider
 from forge.providers.http.wire import Json, JsonLines, count, dig, merged, present
+from forge.providers.registry import BACKENDS
 
-# A model's full window can take tens of gigabytes, so more than this has to be asked for.
-_WINDOW_AT_MOST = 16_384
 _TOP_LEVEL = ("format", "keep_alive", "logprobs", "options", "shift", "think", "truncate")
 _LEVELS = {"none": "low", "minimal": "low", "xhigh": "high", "max": "high"}
 
@@ -24,15 +23,7 @@ _LEVELS = {"none": "low", "minimal": "low", "xhigh": "high", "max": "high"}
 class OllamaProvider(RemoteProvider):
     """A model on an Ollama server. `options` takes both `keep_alive` and `num_gpu` and the like."""
 
-    _service = Service(
-        prefix="ollama",
-        title="Ollama",
-        example="qwen3:4b",
-        url="http://127.0.0.1:11434",
-        url_variable="OLLAMA_HOST",
-        how_to_start="Start it with `ollama serve`, or pass base_url.",
-        no_model="Download it with `ollama pull {model}`.",
-    )
+    _backend = BACKENDS["ollama"]
     _framing = JsonLines
     _optional: ClassVar[Mapping[str, str]] = {"think": "think"}
 
@@ -62,13 +53,13 @@ class OllamaProvider(RemoteProvider):
             count(self._extra, "options", "num_ctx")
             or self.context_window
             or (int(modelfile[1]) if modelfile else 0)
-            or (_WINDOW_AT_MOST if trained else DEFAULT_WINDOW)
+            or (self._backend.window if trained else DEFAULT_WINDOW)
         )
         return ModelInfo(
             name=self.model,
             context_window=min(window, trained or window),
             max_output_tokens=self.max_tokens,
-            constraint="json_schema",
+            constraint=self._backend.constraint,
             parameter_count=count(facts, "general.parameter_count") or None,
         )
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from forge.messages import Chunk, Message, ModelInfo, Request, Usage
-from forge.model.profiles import vendor_profile
+from forge.providers.hosted import capabilities_of
 from forge.providers.http.calls import (
     kept_parts,
     native_call,
@@ -17,8 +17,9 @@ from forge.providers.http.calls import (
 )
 from forge.providers.http.failures import withheld
 from forge.providers.http.message_encoder import MessageEncoder, system_prompt
-from forge.providers.http.remote import HttpRequest, RemoteProvider, Service
+from forge.providers.http.remote import HttpRequest, RemoteProvider
 from forge.providers.http.wire import Json, count, dig, encode, json_text, present
+from forge.providers.registry import BACKENDS
 
 _FEWEST_OUTPUT_TOKENS = 16
 _TEXT = ("response.output_text.delta", "response.refusal.delta")
@@ -28,15 +29,7 @@ _REASONING = ("response.reasoning_summary_text.delta", "response.reasoning_text.
 class OpenAIProvider(RemoteProvider):
     """An OpenAI model. The key comes from OPENAI_API_KEY."""
 
-    _service = Service(
-        prefix="openai",
-        title="OpenAI",
-        example="gpt-5.5",
-        url="https://api.openai.com/v1",
-        url_variable="OPENAI_BASE_URL",
-        key_variables=("OPENAI_API_KEY",),
-        needs_key=True,
-    )
+    _backend = BACKENDS["openai"]
     _optional: ClassVar[Mapping[str, str]] = {
         "temperature": "temperature",
         "top_p": "top_p",
@@ -49,11 +42,11 @@ class OpenAIProvider(RemoteProvider):
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
         self._history = MessageEncoder(_write)
-        self._profile = vendor_profile("openai", self.model)
+        self._capabilities = capabilities_of("openai", self.model)
 
     async def _discover(self) -> ModelInfo:
         """The API does not tell a model's window."""
-        return self._hosted_info(self._profile)
+        return self._hosted_info(self._capabilities)
 
     def _prepare(self, request: Request, info: ModelInfo) -> HttpRequest:
         items, _ = self._history.encode(request.messages, self.model)
@@ -62,7 +55,7 @@ class OpenAIProvider(RemoteProvider):
             | {"parameters": t.parameters, "strict": False}
             for t in request.tools
         ]
-        reasons = self._profile.reasoning
+        reasons = self._capabilities.reasoning
         effort = request.reasoning_effort
         samples = not reasons or effort == "none" or not re.match(r"o\d|gpt-\d", self.model)
         summary = None if effort == "none" else "auto"

@@ -29,7 +29,12 @@ class ScriptedProvider:
         self._chunk_size = chunk_size
 
     async def describe(self) -> ModelInfo:
-        return ModelInfo(name="scripted", provider="scripted", context_window=self._context_window)
+        return ModelInfo(
+            name="scripted",
+            provider="scripted",
+            context_window=self._context_window,
+            can_summarise=False,  # A script cannot know when a summary is due.
+        )
 
     async def stream(self, request: Request) -> AsyncIterator[Chunk]:
         self.requests.append(request)

@@ -14,7 +14,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from forge.errors import ConfigError, require_positive
-from forge.model.model import Model, ProtocolName
+from forge.model.model import Model
 from forge.providers.provider import Provider
 from forge.providers.retry import Retry
 from forge.server.chat import read_chat
@@ -23,6 +23,7 @@ from forge.server.errors import ApiError
 from forge.server.exchange import Exchange, error_response, json_response
 from forge.server.guard import Guard, host_name
 from forge.server.upstream import Upstream
+from forge.settings import ProtocolName, Settings
 
 Endpoint = Callable[[Request], Awaitable[Response]]
 
@@ -39,24 +40,28 @@ def create_app(
     call_retries: int = 2,
     max_body_bytes: int = 8 * 1024 * 1024,
     keep_alive: float = 15.0,
+    settings: Settings | None = None,
 ) -> Starlette:
-    """An ASGI app that serves one model. `docs/serve.md` describes the arguments."""
+    """An ASGI app that serves one model. `docs/serve.md` describes the arguments.
+
+    `settings` is for the command, which has them whole. The keywords win over it.
+    """
     require_positive(max_body_bytes=max_body_bytes, keep_alive=keep_alive)
     if not isinstance(call_retries, int) or call_retries < 0:
         raise ConfigError(f"call_retries must be 0 or more, not {call_retries!r}.")
     if api_key is not None and not api_key.strip():
         raise ConfigError("The API key is empty. Give a key, or none at all.")
-    # This one checks the settings, and closes a provider that it made from a string.
-    owner = Model(provider, protocol=protocol, constrain=constrain, coach=coach)
-    upstream, started = Upstream(owner.provider), int(time.time())
-    completer = Completer(
-        upstream=upstream,
-        protocol=protocol,
+    keywords = Settings.from_keywords(
+        protocol=None if protocol == "auto" else protocol,
         constrain=constrain,
         coach=coach,
         retry=retry,
-        call_retries=call_retries,
     )
+    settings = keywords.over(settings or Settings())
+    owner = Model(provider)  # It closes a provider that it made from a string.
+    upstream = Upstream(owner.provider)
+    started = int(time.time())
+    completer = Completer(upstream=upstream, settings=settings, call_retries=call_retries)
     hosts = [allowed_hosts] if isinstance(allowed_hosts, str) else allowed_hosts
     guard = Guard(api_key and api_key.strip(), frozenset(map(host_name, hosts)))
 

@@ -10,15 +10,15 @@ from typing import Any
 from attrs import evolve, frozen
 
 from forge._support.logs import log
-from forge.events import Event, UsageEvent, WarningEvent
+from forge.events import Event, WarningEvent
 from forge.messages import Chunk, Message, Reply, Request, ToolSpec, Usage
-from forge.model.model import Model, ProtocolName
+from forge.model.model import Model
 from forge.protocol.schema.references import nest_schema
 from forge.protocol.schema.validation import is_valid
-from forge.providers.retry import Retry
 from forge.server.chat import Chat, load_json
 from forge.server.errors import ApiError
 from forge.server.upstream import Relay, Upstream, before_stop
+from forge.settings import Settings
 
 _NOT_RUN = "Not run, because another call was invalid. Send it again with the corrected one."
 _CALL_A_TOOL = "Reply with a tool call, not with text."
@@ -29,10 +29,7 @@ _NO_CALLS = "Do not call a tool now. Answer in plain text."
 @frozen(kw_only=True)
 class Completer:
     upstream: Upstream
-    protocol: ProtocolName
-    constrain: bool | str
-    coach: bool | None
-    retry: Retry | None
+    settings: Settings
     call_retries: int
 
     async def complete(self, chat: Chat, show: Callable[[Chunk], None]) -> Reply:
@@ -47,29 +44,21 @@ class Completer:
             return await self._settle(chat)
         relay = Relay(self.upstream, chat.stops, show if chat.stream else None)
         # With no tools, this protocol adds nothing to a prompt and reads nothing into a reply.
-        model = Model(relay, protocol="native", retry=self.retry)
+        model = Model(relay, Settings(protocol="native", coach=False, retry=self.settings.retry))
         reply = await model.reply(evolve(request, tools=(), tool_choice="auto"), _log_warning)
         return evolve(reply, attempts=())
 
     async def _settle(self, chat: Chat) -> Reply:
-        model = Model(
-            self.upstream,
-            protocol=self.protocol,
-            constrain=self.constrain,
-            coach=self.coach,
-            retry=self.retry,
-        )
+        model = Model(self.upstream, self.settings)
         request, answer = _with_answer_tool(chat)
         usage = Usage()
 
-        def observe(event: Event) -> None:
+        def charge(sample: Usage) -> None:
             nonlocal usage
-            if isinstance(event, UsageEvent):  # A reply that is drawn again has one for each draw.
-                usage += event.usage
-            _log_warning(event)
+            usage += sample
 
         for retries_left in range(self.call_retries, -1, -1):
-            reply = await model.reply(request, observe)
+            reply = await model.reply(request, _log_warning, charge)
             usable, fault = _judge(reply, request, chat, answer)
             # Asking again would only meet the same token limit.
             if not fault or reply.finish_reason == "length" or (usable.calls and not retries_left):

@@ -152,3 +152,17 @@ async def test_each_call_gets_the_childs_own_output_type_and_a_fresh_task_list()
 def test_a_model_string_is_not_an_agent_to_spawn():
     with pytest.raises(ConfigError, match="DefaultAgent"):
         spawn_tool("ollama:qwen3:4b")
+
+
+async def test_a_fork_keeps_the_type_of_the_answer():
+    agent, _ = scripted(done("many"), done(3), output_type=int)
+    assert (await agent.fork(Environment()).run("Count.")).output == 3
+
+
+async def test_a_spawned_copy_answers_its_subtask_in_text():
+    agent, _ = scripted(
+        call("spawn_agent", task="Name one."), done("Ada"), done(1), output_type=int
+    )
+    agent.register_tool(spawn_tool(agent))
+    assert (await agent.run("Count.")).output == 1
+    assert results_of(agent)[0].content == "Ada"

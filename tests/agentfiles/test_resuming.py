@@ -460,9 +460,6 @@ async def test_a_step_that_failed_in_every_attempt_is_taken_up_again(start, go_o
     assert result.usage == Usage(input_tokens=300, output_tokens=30)
 
 
-@pytest.mark.xfail(
-    strict=True, reason="Earlier steps are counted, but not the stopped step's start."
-)
 async def test_totals_after_a_stop_in_mid_step_are_of_the_whole_run(start, go_on):
     budget = Budget(turns=2)
     first = start([done("rough"), WORK], budget=budget)
@@ -503,7 +500,6 @@ async def test_a_run_that_ended_in_a_repeat_gives_its_result_again(start, go_on,
     assert second.requests == []
 
 
-@pytest.mark.xfail(strict=True, reason="The totals from before the question are added again.")
 async def test_a_run_whose_last_step_asked_gives_its_result_again(start):
     first = start([done("rough"), done("smooth"), QUESTION, done("out")])
     await first.agent.run("cats")
@@ -511,7 +507,6 @@ async def test_a_run_whose_last_step_asked_gives_its_result_again(start):
     assert await start([]).agent.run() == result
 
 
-@pytest.mark.xfail(strict=True, reason="The skipped step is run again.")
 async def test_a_run_whose_last_step_was_skipped_gives_its_result_again(start, write):
     write(FIELDS, BODY.replace('name="publish"', 'name="publish" continue_on_error=true'))
     result = await start([done("rough"), done("smooth"), DOWN]).agent.run("cats")
@@ -520,7 +515,6 @@ async def test_a_run_whose_last_step_was_skipped_gives_its_result_again(start, w
     assert second.requests == []
 
 
-@pytest.mark.xfail(strict=True, reason="The stored result has only the last step's totals.")
 async def test_the_history_has_the_result_of_the_whole_run(start):
     first = start([done("rough"), done("smooth"), done("out")])
     result = await first.agent.run("cats")

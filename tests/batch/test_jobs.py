@@ -10,7 +10,7 @@ from forge.cli.flags.models import ModelFlags
 from forge.cli.flags.permissions import PermissionFlags
 from forge.cli.flags.tools import ToolFlags
 from forge.cli.setup.assembly import AgentFlags
-from forge.cli.setup.config import Config, ModelSettings
+from forge.cli.setup.config import Config, StoredModel
 from forge.cli.setup.jobs import Job
 
 BATCHS, WORKERS = "http://127.0.0.1:1/batch", "http://127.0.0.1:1/worker"
@@ -48,13 +48,17 @@ def test_a_key_goes_only_where_its_worker_says(monkeypatch, name, key, asked, ow
 
 
 def test_the_clients_aliases_and_settings_travel_and_the_workers_do_not_rename_the_model():
-    stored = {"compat:m": ModelSettings(protocol="json", constrain=False, context_window=999)}
+    stored = {"compat:m": StoredModel.of(protocol="json", constrain=False, context_window=999)}
     config = Config(model_aliases={"fast": "compat:m"}, models=stored)
     renaming = Config(model_aliases={"compat:m": "openai:m"})
     flags, config = on_worker(model("fast", BATCHS), model(url=WORKERS), config, renaming)
     choice = flags.model.choose(config)
-    assert (choice.name, choice.protocol, choice.constrain) == ("compat:m", "json", False)
-    assert choice.settings["context_window"] == 999
+    assert (choice.name, choice.settings.protocol, choice.settings.constrain) == (
+        "compat:m",
+        "json",
+        False,
+    )
+    assert choice.context_window == 999
 
 
 def test_a_batch_can_narrow_what_a_worker_allows_and_not_widen_it():

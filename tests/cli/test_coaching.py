@@ -1,8 +1,7 @@
 import pytest
 
-from forge.cli.flags.models import ModelFlags
 from forge.cli.setup.assembly import AgentFlags
-from forge.cli.setup.config import Config, ModelSettings
+from forge.cli.setup.config import Config, StoredModel
 from forge.cli.setup.jobs import Job
 from forge.providers.local.provider import DEFAULT
 from tests.cli.running import write_agent
@@ -22,9 +21,10 @@ def test_the_flag_wins_over_the_setting(forge, model, stored, flags, coached):
 
 
 def test_the_setting_travels_to_a_worker(project):
-    config = Config(model="ollama:m", models={"ollama:m": ModelSettings(coach=False)})
+    config = Config(model="ollama:m", models={"ollama:m": StoredModel.of(coach=False)})
     job = Job.read(Job.of(AgentFlags(), config, None).settings())
-    assert ModelFlags(**job.model).choose(Config()).coach is False
+    flags, config = job.on_worker(AgentFlags(), Config())
+    assert flags.model.choose(config).settings.coach is False
 
 
 @pytest.mark.parametrize("name", ["ollama:qwen2.5:1.5b", "ollama:qwen3:8b"])

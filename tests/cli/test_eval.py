@@ -157,7 +157,7 @@ def test_doctor_finds_and_saves_the_best_protocol(forge, model):
     assert "takes no decoding constraint" in ran.out
     assert "The best protocol is xml" in ran.out
     stored = load_config().models["compat:m"]
-    assert stored.protocol == "xml"
+    assert stored.settings.protocol == "xml"
     assert stored.base_url
 
 
@@ -173,7 +173,7 @@ def test_doctor_stops_at_a_failed_connection(forge, model):
     ran = forge("doctor", "--save")
     assert (ran.code, len(server.requests)) == (1, 1)
     assert "Apply the fix for: connection" in ran.out
-    assert load_config().models["compat:m"].protocol is None
+    assert load_config().models["compat:m"].settings.protocol is None
 
 
 def test_doctor_does_not_blame_the_model_for_a_server_that_fails(forge, model):

@@ -10,15 +10,11 @@ from forge import ConfigError, Environment, ToolCall, ToolContext, ToolError, To
 from forge.environment import Approval, Limits
 from forge.events import ToolCallEnd
 from forge.prompts import notes
-from tests.scripting import call, done, events_of, results_of, scripted
+from tests.scripting import call, done, events_of, results_of, run_calls, scripted
 
 
 def echo(text: str):
     return text
-
-
-class Sink(list):
-    emit = list.append
 
 
 async def results(*replies, **options):
@@ -72,7 +68,7 @@ async def test_a_failure_to_record_stops_the_round_and_still_offers_every_result
         raise OSError("disk full")
 
     with pytest.raises(OSError, match="disk full"):
-        await Environment([write]).run_calls([ToolCall("write")] * 2, Sink(), record)
+        await run_calls(Environment([write]), [ToolCall("write")] * 2, record)
     assert (ran, offered) == ([1], ["Done.", notes.NOT_RUN])
 
 

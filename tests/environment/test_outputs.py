@@ -8,22 +8,16 @@ from forge import Environment, ToolCall, tool
 from forge._support.tokens import estimate_tokens
 from forge.environment import Limits, OutputLimit
 from forge.environment.truncate import gap_in
-from tests.scripting import call, done, events_of, results_of, scripted
+from tests.scripting import call, done, events_of, results_of, run_calls, scripted
 
 NUMBERED = "".join(f"line {n}\n" for n in range(5000))
 
 
-class Sink(list):
-    emit = list.append
-
-
 async def read_by_model(text, *, name="dump", window=1_000_000, calls=1, limits=None, **traits):
-    environment, messages = (
-        Environment([tool(lambda: text, name=name, **traits)], limits=limits),
-        [],
-    )
+    environment = Environment([tool(lambda: text, name=name, **traits)], limits=limits)
+    messages = []
     environment.begin(window)
-    await environment.run_calls([ToolCall(name) for _ in range(calls)], Sink(), messages.append)
+    await run_calls(environment, [ToolCall(name) for _ in range(calls)], messages.append)
     return environment, [message.content for message in messages if message.role == "tool"]
 
 
@@ -87,7 +81,7 @@ async def test_paging_gives_back_exactly_what_was_cut():
 
 async def test_search_takes_plain_text_and_is_bounded():
     environment = Environment()
-    id = environment.outputs.keep("call_1", NUMBERED)
+    id = environment.outputs.store.keep("call_1", NUMBERED)
 
     async def search(text):
         return (await environment.call("read_output", {"id": id, "search": text})).content
@@ -113,15 +107,18 @@ async def test_read_output_is_offered_from_the_first_cut_and_the_event_is_not_cu
 
 async def test_keep_prefers_the_whole_output_and_old_ones_fall_back_to_history():
     environment = Environment()
-    outputs = environment.outputs
+    outputs = environment.outputs.store
     assert outputs.keep("call_a", "whole") == outputs.keep("call_a", "cut") == "a"
     assert (await environment.call("read_output", {"id": "a"})).content == "whole"
     for n in range(5):
         outputs.keep(f"call_{n}", "x" * 5_000_000)
     assert (await environment.call("read_output", {"id": "a"})).is_error
 
+    async def stored(call_id):
+        return {"call_a": "stored", "toolu_b": "foreign"}.get(call_id)
+
     resumed = Environment()
     resumed.restore(environment.snapshot())
-    resumed.outputs.fallback = {"call_a": "stored", "toolu_b": "foreign"}.get
+    resumed.outputs.fallback = stored
     assert (await resumed.call("read_output", {"id": "a"})).content == "stored"
     assert (await resumed.call("read_output", {"id": "toolu_b"})).content == "foreign"

@@ -4,9 +4,10 @@ from itertools import pairwise
 import pytest
 
 from forge import Chunk, DefaultAgent, FunctionTool, Message, ModelInfo, ToolCall, ToolError, tool
-from forge.model.families import style_for
+from forge.model.families import is_coached, style_for
 from forge.prompts import notes
-from forge.providers import ScriptedProvider
+from forge.providers import ScriptedProvider, profile_for
+from forge.settings import Settings
 from tests.scripting import call, done, events_of, results_of
 
 
@@ -53,7 +54,9 @@ def offered(request):
         ("HuggingFaceTB/SmolLM2-135M-Instruct", None, True),
         ("qwen2.5:1.5b", None, True),
         ("mine", 1_711_376_384, True),
-        ("SmolLM3-3B", None, False),
+        ("SmolLM3-3B", None, True),
+        ("qwen3:4b", None, True),
+        ("mistral:7b", None, False),
         ("qwen3:30b-a3b", None, False),
         ("qwen2.5-14b-instruct-1m", None, False),
         ("glm-4-chat-1m", None, False),
@@ -63,8 +66,10 @@ def offered(request):
 )
 def test_small_models_are_coached_in_json(name, parameters, small):
     info = ModelInfo(name=name, parameter_count=parameters, constraint="gbnf")
-    style = style_for(info, "auto", constrain=True, thought=False, coach=None)
-    assert (style.form, style.coach) == (("json", True) if small else ("xml", False))
+    assert style_for(info, Settings()).form == ("json" if small else "xml")
+    assert is_coached(info, Settings()) is small
+    roomy = ModelInfo(name=name, parameter_count=parameters, context_window=32_768)
+    assert (profile_for(roomy).name == "small") is small
 
 
 @pytest.mark.parametrize("options", [{}, {"chain_of_thought": True}, {"allow_text": True}])

@@ -76,7 +76,7 @@ async def test_a_missing_key_is_named_before_any_request(model, serve):
     class AtHome(vendor):
         """Has the test's server as the vendor's own address."""
 
-        _service = evolve(vendor._service, url=server.url)
+        _backend = evolve(vendor._backend, url=server.url)
 
     with pytest.raises(AuthenticationError, match=r"Set \w+_API_KEY"):
         await ask(AtHome("m"))

@@ -27,9 +27,9 @@ _IN_BRACES = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'|[{}]""")
 _STEP_OPTIONS: dict[str, Callable[[Entry], Any]] = {
     "name": values.word,
     "assign": values.variable,
-    "temperature": partial(values.number, zero=True),
+    "temperature": partial(Entry.number, zero=True),
     "reasoning_effort": values.word,
-    "timeout": values.number,
+    "timeout": Entry.number,
     "continue_on_error": Entry.truth,
     "max_retries": partial(values.count, least=0),
     "repeat_while": Text.of,

@@ -107,7 +107,7 @@ def _tool(entry: Entry) -> CustomTool:
             raise each.fault(f"the command has no {{{key}}}. Add it, or remove the parameter.")
     parameters |= {key: Parameter(required=True) for key in used if key not in parameters}
     description = values.text(found["description"]) if "description" in found else ""
-    timeout = values.number(found["timeout"]) if "timeout" in found else 60
+    timeout = Entry.number(found["timeout"]) if "timeout" in found else 60
     return CustomTool(
         name, description or f"Run: {command.text}", command, parameters, timeout, parts
     )

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from attrs import evolve, field, frozen
 
 from forge.agentfiles.file.body import Body, TemplateCall
 from forge.agentfiles.file.custom import CustomTool
 from forge.agentfiles.file.values import Text
+from forge.settings import MODEL_SETTINGS, Settings
 
 T = TypeVar("T")
 
@@ -19,7 +20,6 @@ SCALARS = (
     "model",
     "max_turns",
     "context_budget",
-    "reasoning_effort",
     "text_mode",
     "disable_history",
 )
@@ -30,7 +30,8 @@ DEFAULT_MAX_TURNS = 5
 class AgentFile:
     """An agent's definition. A scalar that no file sets is None.
 
-    `parents` are the files that it inherits from, the most distant first.
+    `parents` are the files that it inherits from, the most distant first. `settings` holds the
+    fields that are also flags, such as `protocol`, and each can be read as an attribute too.
     """
 
     name: str
@@ -40,7 +41,6 @@ class AgentFile:
     model: str | None = None
     max_turns: int | None = None
     context_budget: int | None = None
-    reasoning_effort: str | None = None
     text_mode: bool | Literal["auto"] | None = None
     disable_history: bool | None = None
     extends: Text | None = None
@@ -52,6 +52,18 @@ class AgentFile:
     attachments: tuple[Text, ...] = ()
     instructions: tuple[Text, ...] = ()
     body: Body = field(factory=Body)
+    settings: Settings = field(factory=Settings)
+
+    @property
+    def reasoning_effort(self) -> str | None:
+        return self.settings.reasoning_effort
+
+    if not TYPE_CHECKING:  # A type checker would take it as leave to read any name.
+
+        def __getattr__(self, name: str) -> Any:
+            if name not in MODEL_SETTINGS:
+                raise AttributeError(f"An AgentFile has no field {name!r}.")
+            return getattr(self.settings, name)
 
 
 def inherit(parent: AgentFile, child: AgentFile) -> AgentFile:
@@ -63,6 +75,7 @@ def inherit(parent: AgentFile, child: AgentFile) -> AgentFile:
     return evolve(
         child,
         **scalars,
+        settings=child.settings.over(parent.settings),
         parents=(*parent.parents, parent.path),
         tools=_merged(kept_tools, child.tools),
         custom_tools=tuple(custom.values()),

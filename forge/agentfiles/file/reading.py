@@ -16,6 +16,7 @@ from forge.agentfiles.file.custom import read_custom_tools
 from forge.agentfiles.file.definition import AgentFile
 from forge.agentfiles.file.values import Text
 from forge.errors import ConfigError
+from forge.settings import MODEL_SETTINGS, Settings, read_setting
 from forge.tools.tasks import TaskList
 
 _OPENING = re.compile(r"\s*---[^\S\n]*\n")
@@ -43,10 +44,11 @@ def read_file(path: Path) -> AgentFile:
                 f"an agent file cannot set {key}, as that could send a key elsewhere. "
                 "Remove it, and use the command line or your own settings."
             )
-    found = values.given(document, tuple(_FIELDS), "name")
+    found = values.given(document, (*_FIELDS, *MODEL_SETTINGS), "name")
     body = Text(text[closing.end() :], source, text.count("\n", 0, closing.end()) + 1)
-    fields = {key: _FIELDS[key](entry) for key, entry in found.items()}
-    return AgentFile(path=path, body=read_body(body), **fields)
+    fields = {key: _FIELDS[key](entry) for key, entry in found.items() if key in _FIELDS}
+    chosen = {key: read_setting(entry) for key, entry in found.items() if key in MODEL_SETTINGS}
+    return AgentFile(path=path, body=read_body(body), settings=Settings(**chosen), **fields)
 
 
 def _shield(field: re.Match[str]) -> str:
@@ -95,7 +97,6 @@ _FIELDS: dict[str, Callable[[Entry], Any]] = {
     "model": values.word,
     "max_turns": values.count,
     "context_budget": values.count,
-    "reasoning_effort": values.word,
     "text_mode": lambda entry: "auto" if entry.value == "auto" else entry.truth(),
     "disable_history": Entry.truth,
     "tools": _tools,

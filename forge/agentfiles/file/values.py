@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 
 from attrs import evolve, field, frozen
@@ -60,17 +59,6 @@ def count(entry: Entry, least: int = 1) -> int:
     if not re.fullmatch(r"[0-9]{1,12}(\.0+)?", digits) or int(float(digits)) < least:
         raise entry.fault(f"{entry.name} must be a whole number from {least} up, not {digits!r}.")
     return int(float(digits))
-
-
-def number(entry: Entry, *, zero: bool = False) -> float:
-    try:
-        value = float(str(entry.value))
-    except ValueError:
-        value = math.nan
-    if not (0 < value < math.inf or (zero and value == 0)):
-        bound = "from 0 up" if zero else "above 0"
-        raise entry.fault(f"{entry.name} must be a number {bound}, not {entry.value!r:.60}.")
-    return value
 
 
 def items(entry: Entry) -> list[Entry]:

@@ -12,11 +12,13 @@ from attrs import frozen
 
 from forge._support.suggestions import choices
 from forge._support.user_files import read_text
+from forge.agent.turn import Turn
 from forge.agentfiles.file.values import Text
 from forge.agentfiles.run.file_tools import FileTools, Resources
 from forge.environment import Environment
 from forge.errors import ConfigError, ToolError
-from forge.events import Emit, WarningEvent
+from forge.events import WarningEvent
+from forge.messages import ToolCall
 from forge.tools import web_tools
 from forge.workspace.host import DirectoryEntry
 from forge.workspace.workspace import Workspace
@@ -52,7 +54,7 @@ class Attacher:
 
     resources: Resources
     file_tools: FileTools
-    emit: Emit
+    turn: Turn
 
     async def blocks(self, own: tuple[Text, ...], prompt: str) -> list[str]:
         texts: dict[str, str] = {}
@@ -62,9 +64,11 @@ class Attacher:
             texts[chosen] = await self._of_user(chosen)
         searched = prompt if self.resources.references is True else self.resources.references or ""
         for path in await self._references(searched):
-            result = await self.file_tools.call("read_file", {"path": path}, None)
+            result = await self.file_tools.call_quietly(
+                ToolCall("read_file", {"path": path}), self.turn
+            )
             if result.is_error:
-                self.emit(WarningEvent(f"@{path} is not attached. {result.content}"))
+                self.turn.emit(WarningEvent(f"@{path} is not attached. {result.content}"))
             else:
                 texts.setdefault(path, result.value)
         return [_framed(name, text) for name, text in texts.items()]
@@ -73,7 +77,7 @@ class Attacher:
         if name.text in (named := self.resources.named_attachments):
             return await self._of_user(name.text)
         tool, key = ("fetch_url", "url") if is_url(name.text) else ("read_file", "path")
-        result = await self.file_tools.call(tool, {key: name.text}, None)
+        result = await self.file_tools.call_quietly(ToolCall(tool, {key: name.text}), self.turn)
         if result.is_error:
             stored = f" Stored attachments: {', '.join(named)}." if named else ""
             raise name.fault(f"cannot attach {name.text}. {result.content.splitlines()[0]}{stored}")
@@ -96,7 +100,9 @@ class Attacher:
             if (entry := await entry_at(self.resources.workspace, path)) and entry.is_file:
                 paths.append(path)
             elif quoted or re.search(r"/.*\.\w+$", path):
-                self.emit(WarningEvent(f"@{path} is not a file in the workspace, so not attached."))
+                self.turn.emit(
+                    WarningEvent(f"@{path} is not a file in the workspace, so not attached.")
+                )
         return list(dict.fromkeys(paths))
 
 

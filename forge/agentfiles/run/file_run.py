@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, Protocol
+from typing import Any
 
-from attrs import define, field
+from attrs import define, evolve, field
 
-from forge.agent.default import DefaultAgent
-from forge.agent.slot import State
-from forge.agent.turn import Turn
+from forge.agent.loop import Loop
 from forge.agentfiles.checking import all_templates
 from forge.agentfiles.file.body import Step
 from forge.agentfiles.file.definition import AgentFile
@@ -18,80 +16,140 @@ from forge.agentfiles.file.values import Text
 from forge.agentfiles.run.attachments import Attacher
 from forge.agentfiles.run.file_tools import FileTools, Resources
 from forge.agentfiles.run.scope import Scope
-from forge.agentfiles.run.steps import StepProgress, StepRun
+from forge.agentfiles.run.steps import SharedTasks, StepProgress, StepRun
 from forge.agentfiles.run.stored_run import StoredRun, chat_history, keep_prompt
-from forge.events import ErrorEvent, Event, IterationStart, ToolCallStart, TurnEnd, TurnStart
-from forge.messages import Result, Usage
+from forge.messages import Reason, Result, Usage
+from forge.settings import Settings
 
 
-class Loops(Protocol):
-    async def __call__(self, step: Step | None) -> DefaultAgent:
-        """The conversation's agent, with a step's settings or with None the file's."""
-
-
-@define
+@define(kw_only=True)
 class FileRun:
-    """`given` has the variables that depend on who runs the file."""
+    """Each step is a task for the same `loop`, in the same turn.
+
+    `overrides` are the caller's settings, which win over a step's. `parent` names the agent that
+    spawned this one.
+    """
 
     file: AgentFile
+    loop: Loop
+    overrides: Settings
     resources: Resources
     file_tools: FileTools
-    record: StoredRun
-    loop_for: Loops
-    given: Mapping[str, Any]
-    turn: Turn
+    stored: StoredRun
+    parent: str | None
     _scope: Scope = field(init=False)
-    _progress: StepProgress | None = None
 
     def __attrs_post_init__(self) -> None:
-        self._scope = Scope(self.resources.workspace, self.file_tools, self.turn.emit)
+        self._scope = Scope(self.resources.workspace, self.file_tools, self.loop.turn)
 
-    async def run(self, agent: DefaultAgent, prompt: str | None) -> Result:
-        """`agent` is the one that ran last."""
-        body = self.file.body
-        if prompt is None or agent.state is State.AWAITING_INPUT:
-            if (stored := self.record.progress(self.file_tools.environment)) is None:
-                if prompt is not None:
-                    context = _unseen(await self._context(prompt), agent)
-                    prompt = "\n\n".join([*context, prompt])
-                return await self._relay(agent, prompt)
-            if prompt is not None:  # An answer starts a turn of its own, with its own totals.
-                stored.iterations, stored.usage = 0, Usage()
-            self._progress = stored
-            steps = StepRun(body.steps, stored, self, self.turn.emit, True, prompt)
-            return await steps.run()
-
-        earlier = agent.memory.all() if _uses(self.file, "chat_history") else ()
-        history = chat_history(agent.environment, earlier)
-        given = {**self.given, "user_prompt": prompt, "chat_history": history}
-        progress = StepProgress(given=given, context=await self._context(prompt))
-        progress.variables = await self._scope.fetch([*self.file.prefetch, *body.calls], given)
-        if body.steps:
-            self._progress = progress
-            return await StepRun(body.steps, progress, self, self.turn.emit).run()
-        seen = given | progress.variables
-        message = await self._message(body.template, _unseen(progress.context, agent), seen)
-        await self._instruct(agent, seen)
-        return await self._send(agent, message, prompt)
+    async def run(self, prompt: str | None) -> Result:
+        if prompt is None or self.loop.session.awaits_answer:
+            return await self._resume(prompt)
+        given = self._given(prompt)
+        context = await self._attachments(prompt)
+        variables = await self._scope.fetch([*self.file.prefetch, *self.file.body.calls], given)
+        if steps := self.file.body.steps:
+            progress = StepProgress(given=given, context=context, variables=variables)
+            return await self._run_steps(StepRun(steps, progress, self, self.loop.turn))
+        seen = given | variables
+        message = await self._message(self.file.body.template, self._unseen(context), seen)
+        system_prompt = await self._system_prompt(seen)
+        self._drop_other_instructions(system_prompt)
+        self.stored.store(self.loop.environment, None)
+        self._keep_prompt(message, prompt)
+        return await self._loop_for(None, system_prompt).run(message)
 
     async def begin(self, step: Step, progress: StepProgress, seen: Mapping[str, Any]) -> Result:
         assigned = await self._scope.fetch(step.calls, seen)
         progress.variables |= assigned
         message = await self._message(step.template, progress.context, {**seen, **assigned})
-        agent = await self.loop_for(step)
-        await self._instruct(agent, progress.given | progress.variables)
-        agent.memory.replace([])
-        return await self._send(agent, message, progress.given["user_prompt"])
+        system_prompt = await self._system_prompt(progress.given | progress.variables)
+        # An attempt that raised is still open.
+        self.loop.session.end_task(Result("", Reason.ERROR))
+        self.loop.session.memory.replace([])
+        self._keep_prompt(message, progress.given["user_prompt"])
+        self._store(progress, with_totals=True)
+        return await self._attempt(self._loop_for(step, system_prompt), progress, message)
 
-    async def go_on(self, step: Step, answer: str | None) -> Result:
-        return await self._relay(await self.loop_for(step), answer)
+    async def go_on(self, step: Step, progress: StepProgress, answer: str | None) -> Result:
+        return await self._attempt(self._loop_for(step, None), progress, answer)
 
     async def holds(self, condition: Text, seen: Mapping[str, Any]) -> bool:
         return bool(await evaluate(condition, self._scope.around(seen)))
 
-    async def _context(self, prompt: str) -> list[str]:
-        attacher = Attacher(self.resources, self.file_tools, self.turn.emit)
+    async def _resume(self, answer: str | None) -> Result:
+        """Go on with the last turn, or answer its question."""
+        turn = self.loop.turn
+        progress = self.stored.progress(self.loop.environment)
+        if progress is None:
+            if answer is not None:
+                answer = "\n\n".join([*self._unseen(await self._attachments(answer)), answer])
+            return await self._loop_for(None, None).run(answer)
+        if answer is None:
+            turn.carry_over(progress.iterations, progress.usage)
+        else:  # An answer starts a turn of its own, with its own totals.
+            self._store(progress, with_totals=False)
+        steps = StepRun(self.file.body.steps, progress, self, turn, is_resumed=True, answer=answer)
+        return await self._run_steps(steps)
+
+    async def _run_steps(self, steps: StepRun) -> Result:
+        result = await steps.run()
+        if not self.loop.session.finished:
+            # The last step was skipped. With its failures stored, it is not tried again.
+            self._store(steps.progress, with_totals=True)
+        return result
+
+    async def _attempt(self, loop: Loop, progress: StepProgress, prompt: str | None) -> Result:
+        """Run a step's task, and store how it ended before anything follows from that."""
+        session = loop.session
+        try:
+            result = await loop.run(prompt)
+            session.end_task(loop.turn.with_totals(result))
+        finally:
+            # A finished task's stored result has the totals. Any other is taken up from nothing.
+            self._store(progress, with_totals=not session.finished)
+        await session.save()
+        return result
+
+    def _store(self, progress: StepProgress, *, with_totals: bool) -> None:
+        progress.iterations = self.loop.turn.iterations if with_totals else 0
+        progress.usage = self.loop.turn.usage if with_totals else Usage()
+        self.stored.store(self.loop.environment, progress)
+
+    def _loop_for(self, step: Step | None, system_prompt: str | None) -> Loop:
+        """The loop with a step's settings. Open tasks and the answer's type bind the last step."""
+        settings = self.loop.settings
+        environment = self.loop.environment
+        steps = self.file.body.steps
+        is_last = step is (steps[-1] if steps else None)
+        if isinstance(environment.tasks, SharedTasks):
+            environment.tasks.are_due = is_last and not (step and step.condition)
+        if settings.output_type is not None:
+            environment.expect_output(settings.output_type if is_last else None)
+        if step is not None:
+            own = Settings(temperature=step.temperature, reasoning_effort=step.reasoning_effort)
+            settings = self.overrides.over(own.over(settings))
+        return evolve(self.loop, settings=evolve(settings, system_prompt=system_prompt))
+
+    def _given(self, prompt: str) -> dict[str, Any]:
+        """The variables that depend on who runs the file, and with what."""
+        earlier = self.loop.session.memory.all() if _uses(self.file, "chat_history") else ()
+        return {
+            "is_interactive": self.resources.ask is not None,
+            "is_subagent": self.parent is not None,
+            "parent_agent": self.parent,
+            "user_prompt": prompt,
+            "chat_history": chat_history(self.loop.environment, earlier),
+        }
+
+    async def _attachments(self, prompt: str) -> list[str]:
+        attacher = Attacher(self.resources, self.file_tools, self.loop.turn)
         return await attacher.blocks(self.file.attachments, prompt)
+
+    def _unseen(self, attachments: list[str]) -> list[str]:
+        messages = self.loop.session.memory.all()
+        said = [message.content for message in messages if message.role == "user"]
+        return [block for block in attachments if not any(block in text for text in said)]
 
     async def _message(self, template: Text, context: list[str], seen: Mapping[str, Any]) -> str:
         text = (await render(template, self._scope.around(seen))).strip()
@@ -101,51 +159,24 @@ class FileRun:
             raise template.fault("the template gives no text for this prompt. Add some.")
         return "\n\n".join(filter(None, [*context, text, unused]))
 
-    async def _instruct(self, agent: DefaultAgent, seen: Mapping[str, Any]) -> None:
+    async def _system_prompt(self, seen: Mapping[str, Any]) -> str:
+        """The caller's part is text and not a template. It goes last, so that it wins."""
         variables = self._scope.around(seen)
         own = [(await render(text, variables)).strip() for text in self.file.instructions]
-        agent.system_prompt = "\n\n".join(filter(None, [*self.file_tools.guidance, *own]))
-        # Another agent, or another model's guidance, may have had this conversation before.
-        messages = agent.memory.all()
-        kept = [m for m in messages if m.role != "system" or m.content == agent.system_prompt]
+        parts = [*self.file_tools.guidance, *own, self.overrides.system_prompt]
+        return "\n\n".join(filter(None, parts))
+
+    def _drop_other_instructions(self, system_prompt: str) -> None:
+        """Another agent, or another model's guidance, may have had this conversation before."""
+        memory = self.loop.session.memory
+        messages = memory.all()
+        kept = [m for m in messages if m.role != "system" or m.content == system_prompt]
         if len(kept) < len(messages):
-            agent.memory.replace(kept)
+            memory.replace(kept)
 
-    async def _send(self, agent: DefaultAgent, message: str, prompt: str) -> Result:
-        self.record.store(agent.environment, self._progress, prompt)
+    def _keep_prompt(self, message: str, prompt: str) -> None:
         if _uses(self.file, "chat_history"):
-            keep_prompt(agent.environment, agent.memory.all(), message, prompt)
-        return await self._relay(agent, message)
-
-    async def _relay(self, agent: DefaultAgent, prompt: str | None) -> Result:
-        """Run a turn of the loop as a part of this one."""
-        stream = agent.stream(prompt)
-        try:
-            async for event in stream:
-                self._forward(event)
-                await self.turn.drain()
-        except BaseException:
-            await stream.aclose()
-            async for event in stream:  # How its open calls ended, and what it cost.
-                if not isinstance(event, IterationStart | ToolCallStart):
-                    self._forward(event)
-            raise
-        return await stream.result()
-
-    def _forward(self, event: Event) -> None:
-        if isinstance(event, TurnEnd):
-            # The result also counts what a resumed turn had spent before.
-            before = self._progress or StepProgress(given={}, context=[])
-            before.usage += event.result.usage
-            before.iterations += event.result.iterations
-            self.turn.usage, self.turn.iterations = before.usage, before.iterations
-        elif event.agent or not isinstance(event, TurnStart | ErrorEvent):
-            self.turn.emit(event)
-
-
-def _unseen(context: list[str], agent: DefaultAgent) -> list[str]:
-    said = [message.content for message in agent.memory.all() if message.role == "user"]
-    return [block for block in context if not any(block in text for text in said)]
+            keep_prompt(self.loop.environment, self.loop.session.memory.all(), message, prompt)
 
 
 def needs_prompt(file: AgentFile) -> bool:

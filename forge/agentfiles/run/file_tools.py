@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 from attrs import define, field, frozen
 
+from forge.agent.turn import Turn
 from forge.agentfiles.file.definition import AgentFile
 from forge.agentfiles.file.toolset import CATEGORIES, CODING, Toolset, server_tools
 from forge.agentfiles.file.values import Text
 from forge.environment import Environment
-from forge.events import Emit, ToolCallEnd, ToolCallStart
+from forge.events import ToolCallEnd, ToolCallStart
 from forge.messages import ToolCall
 from forge.model.profiles import Profile
 from forge.tools import asking_tools, coding_tools, project_instructions, web_tools
@@ -85,24 +86,30 @@ class FileTools:
         for tool in from_servers:  # A subagent's environment may have them from its original.
             self.environment.register_tool(tool, replace=True)
 
-    async def call(self, name: str, arguments: dict[str, Any], emit: Emit | None) -> ToolResult:
-        """Run a tool under the environment's policies, even one that the model is not offered."""
-        call, started = ToolCall(name, arguments), time.monotonic()
-        is_lent = name in self._tools and name not in self._present()
-        if emit:
-            emit(ToolCallStart(call.id, name, arguments))
-        if is_lent:
-            self.environment.register_tool(self._tools[name])
+    async def call(self, name: str, arguments: dict[str, Any], turn: Turn) -> ToolResult:
+        """`call_quietly`, with the events of a call."""
+        call = ToolCall(name, arguments)
+        started = time.monotonic()
+        turn.raise_if_cancelled()
+        turn.emit(ToolCallStart(call.id, name, arguments))
         result = ToolResult("The call was interrupted.", is_error=True)
         try:
-            result = await self.environment.call(name, arguments)
+            result = await self.call_quietly(call, turn)
         finally:
-            if is_lent:
-                self.environment.unregister_tool(name)
-            if emit:
-                seconds = time.monotonic() - started
-                emit(ToolCallEnd(call.id, name, result.content, result.is_error, seconds))
+            seconds = time.monotonic() - started
+            turn.emit(ToolCallEnd(call.id, name, result.content, result.is_error, seconds))
         return result
+
+    async def call_quietly(self, call: ToolCall, turn: Turn) -> ToolResult:
+        """Run a tool under the environment's policies, even one that the model is not offered."""
+        is_hidden = call.name in self._tools and call.name not in self._present()
+        if is_hidden:
+            self.environment.register_tool(self._tools[call.name])
+        try:
+            return await self.environment.call_for_program(call, turn)
+        finally:
+            if is_hidden:
+                self.environment.unregister_tool(call.name)
 
     def _present(self) -> dict[str, Tool]:
         return {tool.name: tool for tool in self.environment.get_tools()}

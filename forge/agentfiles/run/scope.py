@@ -10,6 +10,7 @@ from typing import Any
 
 from attrs import asdict, frozen
 
+from forge.agent.turn import Turn
 from forge.agentfiles.file.body import TemplateCall
 from forge.agentfiles.file.templates import render_value
 from forge.agentfiles.file.toolset import function_names
@@ -17,8 +18,8 @@ from forge.agentfiles.run.attachments import entry_at
 from forge.agentfiles.run.file_tools import FileTools
 from forge.environment.registry import BUILT_IN
 from forge.errors import ToolError
-from forge.events import Emit, WarningEvent
-from forge.messages import to_plain
+from forge.events import WarningEvent
+from forge.messages import ToolCall, to_plain
 from forge.tools.tool import Tool, ToolResult
 from forge.workspace.secrets import without_secrets
 from forge.workspace.workspace import Workspace
@@ -46,7 +47,7 @@ _SECRET_VALUE = re.compile(r"://[^/\s]*@|PRIVATE KEY|(password|pwd|key|token)=",
 class Scope:
     workspace: Workspace
     file_tools: FileTools
-    emit: Emit
+    turn: Turn
 
     def around(self, variables: Mapping[str, Any]) -> dict[str, Any]:
         """The variables, over the functions and the task list as it is now."""
@@ -77,7 +78,7 @@ class Scope:
             seen = self.around({**variables, **assigned})
             arguments = to_plain(await render_value(call.args, call.tool, seen))
             name = "shell" if call.tool.text == "run" else call.tool.text
-            result = await self.file_tools.call(name, arguments, self.emit)
+            result = await self.file_tools.call(name, arguments, self.turn)
             if call.assign:
                 assigned[call.assign] = None if result.is_error else _raw(result)
         return assigned
@@ -88,7 +89,7 @@ class Scope:
             if len(ordered) > len(names):
                 raise ToolError(f"{tool.name} takes: {', '.join(names) or 'no arguments'}.")
             arguments = to_plain(dict(zip(names, ordered, strict=False)) | named)
-            result = await self.file_tools.call(tool.name, arguments, self.emit)
+            result = await self.file_tools.call(tool.name, arguments, self.turn)
             if result.is_error:
                 raise ToolError(f"{tool.name} failed: {result.content[-500:]}")
             return _raw(result)
@@ -106,9 +107,10 @@ class Scope:
             return bool((entry := await entry_at(self.workspace, str(path))) and entry.is_directory)
 
         async def read_text(path: object, default: Any = "") -> Any:
-            result = await self.file_tools.call("read_file", {"path": str(path)}, None)
+            call = ToolCall("read_file", {"path": str(path)})
+            result = await self.file_tools.call_quietly(call, self.turn)
             if result.is_error and "does not exist" not in result.content:
-                self.emit(WarningEvent(f"read_text gives its default. {result.content}"))
+                self.turn.emit(WarningEvent(f"read_text gives its default. {result.content}"))
             return default if result.is_error else _raw(result)
 
         return {each.__name__: each for each in (file_exists, is_file, is_dir, read_text)}

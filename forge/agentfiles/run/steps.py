@@ -9,10 +9,12 @@ from typing import Any, Protocol
 
 from attrs import define, field, frozen
 
+from forge.agent.turn import Turn
 from forge.agentfiles.file.body import Step
 from forge.agentfiles.file.values import Text
+from forge.environment.budget import BudgetSpentError
 from forge.errors import ForgeError, HistoryError
-from forge.events import Emit, Event, WarningEvent
+from forge.events import Event, WarningEvent
 from forge.messages import Reason, Result, Usage, to_plain
 from forge.tools.tasks import TaskList
 
@@ -24,7 +26,6 @@ _FAILURES = {
     Reason.MAX_ITERATIONS: "it used all of its max_turns",
     Reason.LOOP: "the model went round in a loop",
 }
-_PAUSES = {Reason.ASK_QUESTION: "asked", Reason.BUDGET: "stopped", Reason.CANCELLED: "cancelled"}
 
 
 class SharedTasks(TaskList):
@@ -66,7 +67,11 @@ class StepEnd(Event):
 
 @define(kw_only=True)
 class StepProgress:
-    """How far a run has come. It is stored with the first message of each attempt."""
+    """How far a run has come. It is stored at the start and the end of each attempt.
+
+    `iterations` and `usage` are the part of the run's totals that the session will not give back
+    when the run is taken up again.
+    """
 
     given: dict[str, Any]
     context: list[str]
@@ -83,11 +88,13 @@ class StepProgress:
         return cls(**{**to_plain(stored), "usage": Usage(**stored["usage"])})
 
 
-class Performer(Protocol):
+class StepRunner(Protocol):
+    """What does the work of a step. `StepRun` only decides which comes next."""
+
     async def begin(self, step: Step, progress: StepProgress, seen: Mapping[str, Any]) -> Result:
         """Render a step and run it on an empty memory."""
 
-    async def go_on(self, step: Step, answer: str | None) -> Result:
+    async def go_on(self, step: Step, progress: StepProgress, answer: str | None) -> Result:
         """Take up the attempt that was under way."""
 
     async def holds(self, condition: Text, seen: Mapping[str, Any]) -> bool: ...
@@ -99,33 +106,39 @@ class StepRun:
 
     steps: Sequence[Step]
     progress: StepProgress
-    performer: Performer
-    emit: Emit
+    runner: StepRunner
+    turn: Turn
     is_resumed: bool = False
     answer: str | None = None
 
     async def run(self) -> Result:
         progress = self.progress
         while True:
-            step, status, started = self.steps[progress.index], "cancelled", time.monotonic()
+            step = self.steps[progress.index]
+            number = progress.index + 1
+            started = time.monotonic()
+            status = "failed"
             try:
                 result, status = await self._step(step)
-            except ForgeError:
-                status = "failed"
+            except (asyncio.CancelledError, BudgetSpentError):
+                # A budget of seconds cancels the work too, but not the turn.
+                status = "cancelled" if self.turn.cancelled else "stopped"
                 raise
             finally:
-                number, seconds = progress.index + 1, time.monotonic() - started
-                self.emit(StepEnd(step.name, number, status, progress.iteration, seconds))
-            if result.reason in _PAUSES or number == len(self.steps):
+                seconds = time.monotonic() - started
+                self.turn.emit(StepEnd(step.name, number, status, progress.iteration, seconds))
+            if status == "asked" or number == len(self.steps):
                 return result
-            progress.index, progress.iteration, progress.failures = number, 1, []
+            progress.index += 1
+            progress.iteration = 1
+            progress.failures = []
 
     async def _step(self, step: Step) -> tuple[Result, str]:
         progress = self.progress
         while True:
             result = await self._attempts(step)
-            if result is not None and result.reason in _PAUSES:
-                return result, _PAUSES[result.reason]
+            if result is not None and result.reason is Reason.ASK_QUESTION:
+                return result, "asked"
             if step.assign:
                 is_typed = result is not None and result.output is not None
                 value = result and (to_plain(result.output) if is_typed else result.text)
@@ -135,21 +148,23 @@ class StepRun:
             progress.answer = result.text
             if step.condition is None:
                 return result, "done"
-            holds = await self.performer.holds(step.condition, self._seen(step))
+            holds = await self.runner.holds(step.condition, self._seen(step))
             if holds == (step.repeat_until is not None):
                 return result, "done"
             if progress.iteration >= step.max_iterations:
                 reached = f"Step {step.name!r} reached max_iterations ({step.max_iterations})"
-                self.emit(WarningEvent(f"{reached} and was ended. Raise it to let it go on."))
+                self.turn.emit(WarningEvent(f"{reached} and was ended. Raise it to let it go on."))
                 return result, "at limit"
-            progress.iteration, progress.failures = progress.iteration + 1, []
+            progress.iteration += 1
+            progress.failures = []
 
     async def _attempts(self, step: Step) -> Result | None:
         """None if all failed and the step allows that."""
-        progress, cause = self.progress, None
+        progress = self.progress
+        cause = None
         while len(progress.failures) <= step.max_retries:
             place = (progress.index + 1, len(self.steps), progress.iteration)
-            self.emit(StepStart(step.name, *place, len(progress.failures) + 1))
+            self.turn.emit(StepStart(step.name, *place, len(progress.failures) + 1))
             try:
                 async with asyncio.timeout(step.timeout):
                     result = await self._attempt(step)
@@ -161,18 +176,19 @@ class StepRun:
             except HistoryError:  # Another attempt could not be stored either.
                 raise
             except ForgeError as error:
-                failure, cause = str(error), error
+                failure = str(error)
+                cause = error
             progress.failures.append(failure if failure.endswith((".", "?")) else f"{failure}.")
         if not step.continue_on_error:
             raise StepError(self._report(step)) from cause
-        self.emit(WarningEvent(f"{self._report(step)} Going on without it."))
+        self.turn.emit(WarningEvent(f"{self._report(step)} Going on without it."))
         return None
 
     async def _attempt(self, step: Step) -> Result:
-        is_resumed, self.is_resumed = self.is_resumed, False
-        if is_resumed:
-            return await self.performer.go_on(step, self.answer)
-        return await self.performer.begin(step, self.progress, self._seen(step))
+        if self.is_resumed:
+            self.is_resumed = False
+            return await self.runner.go_on(step, self.progress, self.answer)
+        return await self.runner.begin(step, self.progress, self._seen(step))
 
     def _seen(self, step: Step) -> dict[str, Any]:
         progress = self.progress
@@ -183,7 +199,8 @@ class StepRun:
         )
 
     def _report(self, step: Step) -> str:
-        progress, index = self.progress, self.progress.index
+        progress = self.progress
+        index = progress.index
         before = f"after {self.steps[index - 1].name!r}" if index else "the first"
         attempts = (f"Attempt {n}: {failure}" for n, failure in enumerate(progress.failures, 1))
         return (

@@ -30,11 +30,10 @@ class StoredRun:
     file: AgentFile
     subagents: tuple[AgentFile, ...]
 
-    def store(self, environment: Environment, progress: StepProgress | None, prompt: str) -> None:
+    def store(self, environment: Environment, progress: StepProgress | None) -> None:
         paths = [str(file.path.absolute()) for file in (self.file, *self.subagents)]
         state = {"paths": paths, "steps": self._steps(), "progress": to_plain(progress)}
-        title = prompt.strip()[:200] or self.file.description or self.file.name
-        environment.restore({"title": title} | environment.snapshot() | {_KEY: state})
+        environment.restore(environment.snapshot() | {_KEY: state})
 
     def progress(self, environment: Environment) -> StepProgress | None:
         """Where the steps stand, if the last turn was of a file with steps."""

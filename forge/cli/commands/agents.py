@@ -98,6 +98,7 @@ def _fields(file: AgentFile) -> dict[str, Any]:
     return _set(
         {
             **{key: getattr(file, key) for key in ("name", *SCALARS)},
+            **file.settings.chosen(),
             "tools": [tool.text for tool in file.tools],
             "custom_tools": custom,
             "mcp_servers": {k.text: v if v is None else [t.text for t in v] for k, v in servers},

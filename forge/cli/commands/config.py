@@ -2,7 +2,6 @@
 
 from typing import Annotated, Any
 
-import attrs
 from typer import Argument, Option, Typer
 
 from forge._support.suggestions import choices
@@ -16,7 +15,7 @@ from forge.messages import to_plain
 
 command = Typer()
 
-_PER_MODEL = tuple(attrs.fields_dict(config.ModelSettings))
+_PER_MODEL = config.PER_MODEL
 _KEYS = ("model", "model_alias", "default_base_agent", "history_enabled", "allow", "deny")
 
 Key = Annotated[str, Argument(metavar="KEY", help=f"One of: {', '.join(_KEYS + _PER_MODEL)}.")]
@@ -36,10 +35,7 @@ def show_settings() -> None:
     """Print the settings, defaults included, and where they are stored."""
     stored = config.load_config()
     values = to_plain(stored) | {"model": stored.model or DEFAULT_MODEL}
-    values["models"] = {
-        model: {key: value for key, value in settings.items() if value is not None}
-        for model, settings in values["models"].items()
-    }
+    values["models"] = {name: model.values() for name, model in stored.models.items()}
     show(f"# {config.config_path()}\n{dump_yaml(values).rstrip()}")
     if (current := ModelFlags().choose(stored).name) != stored.model_aliases.get(
         values["model"], values["model"]

@@ -4,7 +4,6 @@ import asyncio
 from functools import partial
 from typing import Annotated
 
-import attrs
 from typer import Exit, Option
 
 from forge import DefaultAgent
@@ -12,7 +11,7 @@ from forge.cli import exits
 from forge.cli.display.terminal import show, show_table, tell
 from forge.cli.flags.groups import with_flag_groups
 from forge.cli.flags.models import ModelChoice, ModelFlags
-from forge.cli.setup.config import ModelSettings, config_path, load_config, save_model_settings
+from forge.cli.setup.config import config_path, load_config, save_model_settings
 from forge.evals.doctor import PROTOCOLS, Contestant, examine, try_protocol, winner
 from forge.evals.runner import MakeAgent
 from forge.evals.suites import load_suite
@@ -33,9 +32,7 @@ def command(
     choice = model.choose(load_config())
     healthy, best = asyncio.run(_consult(choice, tasks))
     if save and best:
-        given = {name: getattr(model, name) for name in attrs.fields_dict(ModelSettings)}
-        stored = {name: value for name, value in given.items() if value is not None}
-        save_model_settings(choice.name, **stored | {"protocol": best.protocol})
+        save_model_settings(choice.name, **model.to_store().values() | {"protocol": best.protocol})
         show(f"Saved in {config_path()}.")
     elif save:
         show("Nothing was saved, as no protocol came out best.")
@@ -51,7 +48,7 @@ async def _consult(choice: ModelChoice, tasks: int) -> tuple[bool, Contestant | 
                 show(f"{'':20}{finding.fix}")
             if finding.status == "fail":
                 failed.append(finding.check)
-        make_agent = partial(DefaultAgent, provider, **choice.options())
+        make_agent = partial(DefaultAgent, provider, **choice.settings.chosen())
         tried = await _contest(make_agent, tasks) if tasks and "connection" not in failed else []
     best = winner(tried)
     if failed:

@@ -57,7 +57,8 @@ def command(
     as_json: Annotated[bool, Option("--json", help="Print JSON, not a table.")] = False,
 ) -> None:
     """Measure how well a model calls tools. Run it again to go on after an interruption."""
-    if baseline and (model.protocol or model.constrain or model.coach):
+    flagged = model.settings
+    if baseline and (flagged.protocol or flagged.constrain or flagged.coach):
         raise ConfigError("--baseline has no protocol, constraint or coaching. Drop those flags.")
     cases = load_suite(suite, bfcl_dir, half, limit)
     choice = model.choose(load_config())
@@ -94,13 +95,21 @@ def _settings(
     choice: ModelChoice, suite: str, cases: Sequence[Case], baseline: bool
 ) -> dict[str, Any]:
     """The first line of the results. Old files must match it, so new keys appear only if used."""
-    settings = attrs.asdict(choice) | {"forge": __version__}
+    settings = _in_header(choice) | {"forge": __version__}
     # That was the first suite's name when it was stored. The fingerprint tells the two apart.
     settings["suite"] = "tasks" if suite == "tasks:v1" else suite
     settings["cases"] = fingerprint(cases)
     if baseline:
         settings["baseline"] = True
     return settings
+
+
+def _in_header(choice: ModelChoice) -> dict[str, Any]:
+    """As format 1 has it. A later setting is there only if it is set, so older files still fit."""
+    options = choice.provider_options()
+    chosen = {key: value for key, value in choice.settings.chosen().items() if key not in options}
+    unset = {"protocol": "auto", "constrain": "auto", "coach": None}
+    return {"name": choice.name, **unset, **chosen, "settings": options}
 
 
 def _default_path(settings: Mapping[str, Any]) -> Path:
@@ -116,7 +125,7 @@ async def _run(
     bar = Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=console)
     async with choice.opened() as uncached:
         provider = CachedProvider(uncached, enabled=cache)
-        make_agent = partial(DefaultAgent, provider, **choice.options())
+        make_agent = partial(DefaultAgent, provider, **choice.settings.chosen())
         run = partial(run_case, make_agent=make_agent)
         if baseline:
             run = partial(run_baseline, provider=provider)

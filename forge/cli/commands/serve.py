@@ -34,5 +34,5 @@ def command(
         api_key=api_key,
         allowed_hosts=allowed_host or (),
         on_ready=lambda url: tell(f"Serving {choice.name} at {url} (Ctrl-C stops)"),
-        **choice.options(),
+        settings=choice.settings,
     )

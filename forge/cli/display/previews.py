@@ -15,7 +15,6 @@ from forge.agentfiles.run.attachments import source_of
 from forge.cli.display.output import Output
 from forge.cli.display.terminal import show, show_table
 from forge.cli.flags.budgets import BudgetFlags
-from forge.cli.flags.models import prefix_of
 from forge.cli.setup.assembly import AgentFlags, assemble
 from forge.cli.setup.config import Config
 from forge.cli.setup.mcp_servers import known_servers
@@ -60,7 +59,8 @@ def show_requests(file: AgentFile, requests: list[Request]) -> None:
 async def dry_run(
     flags: AgentFlags, config: Config, output: Output, team: Team, task: PromptInput
 ) -> None:
-    file, model = team[0], flags.model.choose(config, team[0].model).name
+    file = team[0]
+    model = flags.model.choose(config, file.model)
     servers = known_servers(flags.tools.mcp_config or (), stored=flags.tools.mcp)
     for each in flags.tools.applied_to(team, user_tools()):
         check_names(each, user_tools())
@@ -72,7 +72,7 @@ async def dry_run(
     planned = plan(file, requests[0], flags.max_iterations)
     facts = {
         "Agent": [file.name],
-        "Model": [model],
+        "Model": [model.name],
         "Tools": tools or ["none"],
         "MCP servers": [name.text for name in file.mcp_servers if "*" not in name.text],
         "Attachments": [*(name.text for name in file.attachments), *(flags.attach or ())],
@@ -85,7 +85,7 @@ async def dry_run(
     show(f"\nEstimated tokens: {_tokens(least, most)}")
     if prices := flags.budgets.read_prices():
         show(f"Estimated cost: {prices.cost_of(least):.4f} to {prices.cost_of(most):.4f}")
-    elif prefix_of(model) == "local":
+    elif model.backend.embedded:
         show("Estimated cost: 0, as the model runs here")
     else:
         show("Estimated cost: give the model's prices with --prices IN,OUT")

@@ -30,7 +30,8 @@ def notice(event: Event) -> str | None:
         case StepStart(name, number, total, iteration, attempt):
             counts = {"iteration": iteration, "attempt": attempt}
             again = "".join(f", {word} {count}" for word, count in counts.items() if count > 1)
-            return printable(f"Step {number} of {total}: {name}{again}")
+            whose = f"{event.agent}: " if event.agent else ""
+            return printable(f"{whose}Step {number} of {total}: {name}{again}")
         case RetryEvent(_, delay, message):
             return printable(f"Retrying{f' in {delay:.1f} s' if delay else ''}: {message}")
         case LimitReached(limit, message):  # Its own advice is for Python.

@@ -5,35 +5,50 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Annotated, Any
 
-from attrs import evolve, frozen
+from attrs import Factory, evolve, frozen
 from typer import Option
 
 from forge._support.suggestions import did_you_mean
-from forge.cli.setup.config import Config, ModelSettings
+from forge.cli.setup.config import Config, StoredModel
 from forge.errors import ConfigError
-from forge.model.model import ProtocolName
 from forge.providers import Provider, create_provider
+from forge.providers.registry import Backend, backend_of
+from forge.settings import Settings
 
 DEFAULT_MODEL = "local:"
-# These choose their own temperature: some of their models refuse any other.
-_HOSTED = ("openai", "anthropic", "google")
 
 
-@frozen
+@frozen(kw_only=True)
 class ModelChoice:
-    """`options` are for the agent, and `settings` for the provider."""
+    """A model and its settings. An agent file's rank between the `flagged` and the `stored`."""
 
     name: str
-    protocol: ProtocolName
-    constrain: bool | str
-    coach: bool | None
-    settings: dict[str, Any]
+    base_url: str | None
+    context_window: int | None
+    flagged: Settings
+    stored: Settings
 
-    def options(self) -> dict[str, Any]:
-        return {"protocol": self.protocol, "constrain": self.constrain, "coach": self.coach}
+    @property
+    def backend(self) -> Backend:
+        return backend_of(self.name)
+
+    @property
+    def settings(self) -> Settings:
+        """For a command that runs no agent file."""
+        return self.flagged.over(self.stored)
+
+    def provider_options(self) -> dict[str, Any]:
+        settings = self.settings
+        is_greedy = settings.temperature is None and not self.backend.hosted
+        return {
+            "base_url": self.base_url,
+            "context_window": self.context_window,
+            "temperature": 0.0 if is_greedy else settings.temperature,
+            "reasoning_effort": settings.reasoning_effort,
+        }
 
     def provider(self) -> Provider:
-        return create_provider(self.name, **self.settings)
+        return create_provider(self.name, **self.provider_options())
 
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[Provider]:
@@ -58,19 +73,7 @@ class ModelFlags:
         ),
     ] = None
     base_url: Annotated[str | None, Option(metavar="URL", help="The model's server.")] = None
-    protocol: Annotated[ProtocolName | None, Option(help="How calls are written.")] = None
-    constrain: Annotated[
-        bool | None, Option(help="Constrain decoding to valid calls. Default: where possible.")
-    ] = None
-    coach: Annotated[
-        bool | None, Option(help="Examples, reminders and second draws. Default: for small models.")
-    ] = None
-    temperature: Annotated[
-        float | None, Option(min=0, metavar="T", help="Default: 0, or a hosted model's own.")
-    ] = None
-    reasoning_effort: Annotated[
-        str | None, Option(metavar="LEVEL", help="Such as low, medium or high.")
-    ] = None
+    settings: Settings = Factory(Settings)
     context_window: Annotated[
         int | None, Option(min=1, metavar="TOKENS", help="Default: what the server reports.")
     ] = None
@@ -84,32 +87,33 @@ class ModelFlags:
             raise ConfigError(f"There is no model or alias {name!r}.{suggestion}")
         if self.base_url and agents_model and not (self.model or variable):
             _require_same_key(name, config)
-        stored = config.models.get(name, ModelSettings())
-        greedy = self.temperature is None and prefix_of(name) not in _HOSTED
-        constrain = stored.constrain if self.constrain is None else self.constrain
-        settings = {
-            "base_url": self.base_url or stored.base_url,
-            "context_window": self.context_window or stored.context_window,
-            "temperature": 0.0 if greedy else self.temperature,
-            "reasoning_effort": self.reasoning_effort,
-        }
-        protocol = self.protocol or stored.protocol or "auto"
-        coach = stored.coach if self.coach is None else self.coach
+        stored = config.models.get(name, StoredModel())
         return ModelChoice(
-            name, protocol, "auto" if constrain is None else constrain, coach, settings
+            name=name,
+            base_url=self.base_url or stored.base_url,
+            context_window=self.context_window or stored.context_window,
+            flagged=self.settings,
+            stored=stored.settings,
+        )
+
+    def to_store(self) -> StoredModel:
+        """What these flags say of the model."""
+        return StoredModel(
+            base_url=self.base_url, context_window=self.context_window, settings=self.settings
         )
 
     def switched(self, old: str, new: str, config: Config) -> "ModelFlags":
         """The flags for another model. Another provider's key must not go to this one's server."""
-        same = prefix_of(config.model_aliases.get(new, new)) == prefix_of(old)
-        return evolve(self, model=new) if same else ModelFlags(model=new)
+        bare = ModelFlags(model=new)
+        return evolve(self, model=new) if bare.choose(config).backend is backend_of(old) else bare
 
 
 def _require_same_key(agents_model: str, config: Config) -> None:
     """By choosing the provider, a file would choose which key goes to the --base-url."""
-    prefix, usual = prefix_of(agents_model), config.model or DEFAULT_MODEL
-    has_key = prefix in _HOSTED or os.environ.get("FORGE_API_KEY")
-    if has_key and prefix != prefix_of(config.model_aliases.get(usual, usual)):
+    backend = backend_of(agents_model)
+    usual = config.model or DEFAULT_MODEL
+    has_key = backend.hosted or os.environ.get("FORGE_API_KEY")
+    if has_key and backend is not backend_of(config.model_aliases.get(usual, usual)):
         raise ConfigError(
             f"The agent's model is {agents_model}, whose key would go to your --base-url. "
             "If you mean that, name the model with --model too."
@@ -118,13 +122,9 @@ def _require_same_key(agents_model: str, config: Config) -> None:
 
 def well_formed(model: str) -> str:
     """Only the form is checked: the server, the key or the extra may come later."""
-    if prefix_of(model) != "local" or ":" not in model:
+    if not backend_of(model).embedded or ":" not in model:
         create_provider(model, base_url="http://localhost", api_key="unused")
     return model
-
-
-def prefix_of(model: str) -> str:
-    return model.partition(":")[0].strip().lower()
 
 
 async def close_provider(provider: Provider) -> None:

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 
-from forge.agent.default import DefaultAgent
+from forge.agent.agent import Agent
 from forge.agentfiles.run.seen import as_seen
 from forge.cli.display.output import Output, OutputFlags
 from forge.cli.display.questions import Choice
@@ -22,7 +22,7 @@ from forge.cli.signals import interruptible, watch_turn
 from forge.errors import ForgeError
 
 
-def chat(agent: DefaultAgent) -> None:
+def chat(agent: Agent) -> None:
     """Talk with `agent` in the terminal, until /exit or the end of input. It is left open."""
     tolerate_any_text()
     with Output(OutputFlags()) as output:

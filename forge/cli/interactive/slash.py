@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any
 from attrs import define
 
 from forge._support.suggestions import choices
-from forge.agent.default import DefaultAgent
-from forge.agentfiles import FileAgent
+from forge.agent.agent import Agent
 from forge.cli.display.terminal import one_line
 from forge.errors import ConfigError
 from forge.messages import LOOP_BREAKING, Message, ModelInfo
@@ -33,7 +32,7 @@ _COMMANDS = {
 class Conversation:
     """With an agent that was built elsewhere. `earlier` has the turns from before this chat."""
 
-    agent: DefaultAgent | FileAgent
+    agent: Agent
     earlier: Sequence[Message] = ()
 
     @property

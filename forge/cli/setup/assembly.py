@@ -12,9 +12,10 @@ from typer import Option
 from forge.agentfiles import AgentFile, FileAgent
 from forge.agentfiles.checking import check_syntax
 from forge.agentfiles.file.toolset import STANDARD, Toolset, servers_of, spawn_name
+from forge.agentfiles.team import SharedOptions, TeamMember, assemble_team
 from forge.cli.display.questions import Prompter
 from forge.cli.flags.budgets import BudgetFlags
-from forge.cli.flags.models import ModelFlags, close_provider, prefix_of
+from forge.cli.flags.models import ModelFlags, close_provider
 from forge.cli.flags.permissions import PermissionFlags, Permissions
 from forge.cli.flags.tools import ToolFlags, asker
 from forge.cli.setup.config import Config
@@ -23,6 +24,8 @@ from forge.cli.setup.mcp_servers import known_servers
 from forge.cli.setup.team import Team
 from forge.cli.setup.user_tools import user_attachments, user_tools
 from forge.errors import ForgeError
+from forge.mcp import McpServer
+from forge.settings import Settings
 from forge.workspace import open_workspace
 
 
@@ -44,30 +47,32 @@ class AgentFlags:
 
 @define
 class Assembly:
-    """What the agents of one command share. Get it from `assemble`.
-
-    `shared` holds the arguments that every `FileAgent` gets.
-    """
+    """What the agents of one command share. Get it from `assemble`."""
 
     flags: AgentFlags
     config: Config
     prompter: Prompter
     team: Team
     permissions: Permissions
-    shared: dict[str, Any]
+    shared: SharedOptions
     model: ConnectedModel
     _other_models: dict[str, ConnectedModel] = field(factory=dict)
 
     async def agent(self, **options: Any) -> FileAgent:
-        """A new agent, for the caller to close. `options` are `FileAgent`'s, and win."""
+        """A new agent, for the caller to close. `options` are `FileAgent`'s, for the first."""
         lead, *others = self.team
-        spawned = [self._build(file, self._other_models.get(file.name)) for file in others]
-        tools = [each.as_tool(lead.name) for each in spawned]
-        agent = self._build(lead, None, tools=tools, attach=self.flags.attach or (), **options)
+        agents = assemble_team(
+            self._member(lead, self.model),
+            [self._member(file, self._other_models.get(file.name, self.model)) for file in others],
+            self.shared,
+            attach=self.flags.attach or (),
+            **options,
+        )
+        agent = agents[0]
         try:
-            for each in (agent, *spawned):
+            for each in agents:
                 await each.prepare()
-            present = [tool for each in (agent, *spawned) for tool in each.get_tools()]
+            present = [tool for each in agents for tool in each.get_tools()]
             # Among several agents, a server's tool may bear the name of another's built-in one.
             self.permissions.adopt(present, untrusted=STANDARD if others else ())
         except BaseException:
@@ -77,16 +82,16 @@ class Assembly:
 
     async def connect_other_models(self) -> None:
         """A subagent may name a model of its own, unless a flag or the variable sets all."""
-        flags, own = self.flags.model, self.model.choice.name
+        flags = self.flags.model
+        own = self.model.choice.name
         for file in self.team[1:]:
             name = evolve(flags, base_url=None).choose(self.config, file.model or own).name
             if name != own:
                 same = (m for m in self._other_models.values() if m.choice.name == name)
                 # What the flags say of a server is not said of another provider's.
-                fitting = flags if prefix_of(name) == prefix_of(own) else ModelFlags()
-                choice = evolve(fitting, model=name).choose(self.config)
-                ready = next(same, None) or await ConnectedModel.connect(choice, self.prompter)
-                self._other_models[file.name] = ready
+                choice = flags.switched(own, name, self.config).choose(self.config)
+                model = next(same, None) or await ConnectedModel.connect(choice, self.prompter)
+                self._other_models[file.name] = model
 
     async def switch_model(self, name: str) -> None:
         """Later agents get this model. If it cannot be reached, the old one stays."""
@@ -100,15 +105,15 @@ class Assembly:
         for model in (self.model, *self._other_models.values()):
             await close_provider(model.provider)
 
-    def _build(self, file: AgentFile, model: ConnectedModel | None, **options: Any) -> FileAgent:
-        model = model or self.model
-        settings: dict[str, Any] = {
-            **model.choice.options(),
-            "max_iterations": self.flags.max_iterations,
-            "temperature": self.flags.model.temperature,
-            "reasoning_effort": self.flags.model.reasoning_effort,
-        }
-        return FileAgent(file, model.provider, **self.shared | settings | options)
+    def _member(self, file: AgentFile, model: ConnectedModel) -> TeamMember:
+        """The flags win over the file, and the file over what is stored for its model."""
+        for_any_model = Settings(
+            max_iterations=self.flags.max_iterations,
+            temperature=self.flags.model.settings.temperature,
+            reasoning_effort=self.flags.model.settings.reasoning_effort,
+        )
+        file = evolve(file, settings=file.settings.over(model.choice.stored))
+        return TeamMember(file, model.provider, for_any_model.over(model.choice.flagged))
 
 
 @asynccontextmanager
@@ -116,7 +121,8 @@ async def assemble(
     flags: AgentFlags, config: Config, prompter: Prompter, team: Team, *, offline: bool = False
 ) -> AsyncIterator[Assembly]:
     """Open the workspace, the MCP servers and, unless `offline`, the model, which is slowest."""
-    custom, choice = user_tools(), flags.model.choose(config, team[0].model)
+    custom = user_tools()
+    choice = flags.model.choose(config, team[0].model)
     team = flags.tools.applied_to(team, custom)
     for file in team:  # A slip in a file is told before the wait for a model.
         check_syntax(file)
@@ -130,20 +136,21 @@ async def assemble(
         allow_env=flags.tools.allow_env or (),
         readable=flags.tools.readable or (),
     )
-    shared: dict[str, Any] = {
+    running: list[McpServer] = []
+    shared: SharedOptions = {
         "workspace": workspace,
         "approval": permissions.approval,
         "budget": flags.budgets.budget(),
         "ask": asker(prompter),
         "optional_tools": [tool.in_workspace(workspace) for tool in custom.values()],
         "named_attachments": user_attachments(),
-        "mcp_servers": [],
+        "mcp_servers": running,
     }
     async with AsyncExitStack() as stack:
         await stack.enter_async_context(workspace)
         for server in wanted:
             try:
-                shared["mcp_servers"].append(await stack.enter_async_context(server))
+                running.append(await stack.enter_async_context(server))
             except ForgeError as error:  # One broken server must not block every task.
                 if any(n.source and n.text == server.name for f in team for n in f.mcp_servers):
                     raise  # Unless a file asks for this very one.

@@ -3,26 +3,42 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import attrs
 from attrs import field, frozen
 
 from forge._support.home import config_dir
-from forge._support.suggestions import choices
 from forge._support.user_files import Entry, read_yaml, update_yaml
-from forge.model.model import ProtocolName
+from forge.settings import MODEL_SETTINGS, Settings, read_setting
+
+PER_MODEL = ("base_url", *MODEL_SETTINGS, "context_window")
+"""The keys that are stored for each model string."""
 
 
-@frozen
-class ModelSettings:
+@frozen(kw_only=True)
+class StoredModel:
     """What is stored for one model string. None leaves the choice to Forge."""
 
     base_url: str | None = None
-    protocol: ProtocolName | None = None
-    constrain: bool | None = None
-    coach: bool | None = None
     context_window: int | None = None
+    settings: Settings = field(factory=Settings)
+
+    @classmethod
+    def of(
+        cls, *, base_url: str | None = None, context_window: int | None = None, **settings: Any
+    ) -> StoredModel:
+        """From values by the names in `PER_MODEL`."""
+        return cls(base_url=base_url, context_window=context_window, settings=Settings(**settings))
+
+    def values(self) -> dict[str, Any]:
+        """What is set, by the names in `PER_MODEL`."""
+        values = {
+            "base_url": self.base_url,
+            **self.settings.chosen(),
+            "context_window": self.context_window,
+        }
+        return {name: value for name, value in values.items() if value is not None}
 
 
 @frozen
@@ -33,7 +49,7 @@ class Config:
     history_enabled: bool = True
     allow: list[str] = field(factory=list)
     deny: list[str] = field(factory=list)
-    models: dict[str, ModelSettings] = field(factory=dict)
+    models: dict[str, StoredModel] = field(factory=dict)
 
 
 def config_path() -> Path:
@@ -55,7 +71,7 @@ def save_alias(alias: str, model: str | None) -> None:
 
 
 def save_model_settings(model: str, **settings: Any) -> None:
-    """Change some of a model's `ModelSettings`, and keep the others."""
+    """Change some of what is stored for a model, and keep the others."""
     models = _stored_under("models")
     merged = _changed(models.get(model) or {}, settings)
     save_setting("models", _changed(models, {model: merged}))
@@ -63,16 +79,15 @@ def save_model_settings(model: str, **settings: Any) -> None:
 
 def read_value(entry: Entry) -> Any:
     """A single setting's value, checked."""
-    if entry.name in ("history_enabled", "constrain", "coach"):
+    if entry.name in MODEL_SETTINGS:
+        return read_setting(entry)
+    if entry.name == "history_enabled":
         return entry.truth()
     if entry.name == "context_window":
         if (size := entry.expect(int)) < 1:
             raise entry.fault(f"context_window must be above 0, not {size}.")
         return size
-    text = _text(entry)
-    if entry.name == "protocol" and text not in get_args(ProtocolName):
-        raise entry.fault(f"unknown protocol {text!r}. {choices(text, get_args(ProtocolName))}")
-    return text
+    return _text(entry)
 
 
 def _read(entry: Entry) -> Any:
@@ -80,7 +95,7 @@ def _read(entry: Entry) -> Any:
         case "model_aliases":
             return {alias: _text(model) for alias, model in entry.fields().items()}
         case "models":
-            return {model: _model_settings(stored) for model, stored in entry.fields().items()}
+            return {model: _stored_model(stored) for model, stored in entry.fields().items()}
         case "allow" | "deny":
             rules = [entry] if isinstance(entry.value, str) else entry.elements()
             return [_text(rule) for rule in rules]
@@ -88,9 +103,9 @@ def _read(entry: Entry) -> Any:
             return read_value(entry)
 
 
-def _model_settings(stored: Entry) -> ModelSettings:
-    entries = stored.fields(attrs.fields_dict(ModelSettings))
-    return ModelSettings(**{k: read_value(entry) for k, entry in entries.items() if _is_set(entry)})
+def _stored_model(stored: Entry) -> StoredModel:
+    entries = stored.fields(PER_MODEL)
+    return StoredModel.of(**{key: read_value(e) for key, e in entries.items() if _is_set(e)})
 
 
 def _is_set(entry: Entry) -> bool:

@@ -17,26 +17,27 @@ from forge.agentfiles.file.lookup import SHIPPED
 from forge.batch import Task
 from forge.batch.results import digest
 from forge.batch.resuming import take_up
-from forge.cli.flags.models import ModelFlags, prefix_of
+from forge.cli.flags.models import ModelChoice, ModelFlags
 from forge.cli.flags.tools import ToolFlags
 from forge.cli.setup.assembly import AgentFlags, Assembly
-from forge.cli.setup.config import Config, ModelSettings
+from forge.cli.setup.config import PER_MODEL, Config, StoredModel
 from forge.cli.setup.team import Team, read_team
 from forge.errors import ConfigError
 from forge.memory import History
 from forge.messages import Reason, Result
 from forge.providers.http.address import Address
-
-# Their key is FORGE_API_KEY, and optional. Any other provider is taken to have one.
-_SELF_HOSTED = ("ollama", "llamacpp", "vllm", "lmstudio", "compat")
+from forge.providers.registry import backend_of
+from forge.settings import Settings
 
 
 async def run_task(
     assembly: Assembly, task: Task, history: History | None, schema: dict[str, Any] | None
 ) -> Result:
     history, prompt = take_up(task, None if assembly.team[0].disable_history else history)
-    stored = {"history": history, "conversation_id": task.conversation_id}
-    async with await assembly.agent(name="batch", output_type=schema, **stored) as agent:
+    agent = await assembly.agent(
+        name="batch", output_type=schema, history=history, conversation_id=task.conversation_id
+    )
+    async with agent:
         result = await agent.run(prompt)
     if schema is not None and result.reason in (Reason.TEXT, Reason.CONVERSE):
         fault = f"The model gave no answer that fits the schema. It said: {result.text}"
@@ -71,24 +72,15 @@ class Job:
         _refuse_local_flags(flags)
         team = read_team(agents, config)
         choice = flags.model.choose(config, team[0].model)
-        if url := choice.settings["base_url"]:
-            address = Address.parse(url)
+        if choice.base_url:
+            address = Address.parse(choice.base_url)
             if address.login or address.query:
                 raise ConfigError(
                     "The base URL has a password or a query, which Temporal would store. "
                     "Give it to the workers instead: forge worker --base-url URL"
                 )
-        model = evolve(
-            flags.model,
-            model=choice.name,
-            base_url=url,
-            protocol=choice.protocol,
-            constrain=None if isinstance(choice.constrain, str) else choice.constrain,
-            coach=choice.coach,
-            context_window=choice.settings["context_window"],
-        )
         return cls(
-            model={name: value for name, value in asdict(model).items() if value is not None},
+            model=_model_for_workers(choice, team),
             agents=[*agents] or None,
             fingerprint=_fingerprint(team),
             tools=flags.tools.tools,
@@ -107,7 +99,7 @@ class Job:
     @classmethod
     def read(cls, settings: dict[str, Any]) -> Job:
         unknown = settings.keys() - fields_dict(cls)
-        if unknown := unknown or settings["model"].keys() - fields_dict(ModelFlags):
+        if unknown := unknown or settings["model"].keys() - {"model", *PER_MODEL}:
             raise ConfigError(f"This worker does not know {min(unknown)!r}. Upgrade its Forge.")
         return cls(**settings)
 
@@ -116,7 +108,8 @@ class Job:
         tools = self.tools if own.tools.tools is None else own.tools.tools
         if self.tools not in (None, tools):
             raise ConfigError(f"The worker has --tools {tools}. Give the batch the same, or none.")
-        model, mcp = ModelFlags(**self.model), self.mcp and own.tools.mcp
+        model = self._model_flags()
+        mcp = self.mcp and own.tools.mcp
         config = evolve(config, model_aliases={}, deny=[*config.deny, *(self.stored_deny or ())])
         deny = [*(own.permissions.deny or ()), *(self.deny or ())]
         flags = evolve(
@@ -138,6 +131,26 @@ class Job:
             )
         return team
 
+    def _model_flags(self) -> ModelFlags:
+        asked = StoredModel.of(**{key: self.model[key] for key in PER_MODEL if key in self.model})
+        return ModelFlags(
+            model=self.model.get("model"),
+            base_url=asked.base_url,
+            context_window=asked.context_window,
+            settings=asked.settings,
+        )
+
+
+def _model_for_workers(choice: ModelChoice, team: Team) -> dict[str, Any]:
+    """A worker takes these as flags, so a stored setting stays behind if a file overrides it."""
+    in_files = {name for file in team for name in file.settings.chosen()}
+    stored = choice.stored.over(Settings(protocol="auto"))
+    settings = choice.flagged.over(evolve(stored, **dict.fromkeys(in_files)))
+    model = StoredModel(
+        base_url=choice.base_url, context_window=choice.context_window, settings=settings
+    )
+    return {"model": choice.name, **model.values()}
+
 
 def _fingerprint(team: Team) -> str | None:
     """Without Forge's own files, so that workers can be upgraded one at a time."""
@@ -148,10 +161,11 @@ def _fingerprint(team: Team) -> str | None:
 def _server(asked: ModelFlags, own: str | None, config: Config) -> str | None:
     """A key goes only to a server that its worker has named. None leaves it to the settings."""
     name = asked.model or ""
-    self_hosted = prefix_of(name) in _SELF_HOSTED
+    backend = backend_of(name)
+    self_hosted = not (backend.hosted or backend.embedded)  # So its key is optional.
     if own and self_hosted:
         return own
-    named = (None, own, config.models.get(name, ModelSettings()).base_url)
+    named = (None, own, config.models.get(name, StoredModel()).base_url)
     if asked.base_url in named or (self_hosted and not os.environ.get("FORGE_API_KEY")):
         return asked.base_url
     raise ConfigError(

@@ -8,7 +8,7 @@ import re
 import sys
 import time
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 from attrs import frozen
 
@@ -136,6 +136,9 @@ class History:
         raise HistoryError(
             f"No conversation has the id {conversation_id!r}. List the history to see the ids."
         )
+
+
+HistoryLike: TypeAlias = str | os.PathLike[str] | History | HistoryStore
 
 
 def describe(conversation_id: str, agent: str, prompt: str) -> ConversationInfo:

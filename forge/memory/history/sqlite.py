@@ -59,6 +59,7 @@ class SQLiteStore:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self._path = Path(os.path.realpath(os.path.expanduser(path)))
         self._mutex = threading.RLock()
+        self._read_mutex = threading.RLock()
         self._locks: dict[str, sqlite3.Connection] = {}
         with self._guarded():
             # A device reads as an empty database, which would then be made private to this user.
@@ -66,7 +67,9 @@ class SQLiteStore:
                 raise HistoryError(f"{self._path} is not a file. Name one, such as history.db.")
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._db = _connect(self._path, _WAIT_SECONDS)
-            self._close = weakref.finalize(self, self._db.close)
+            # A connection of its own, so that a read never waits behind a write that is waiting.
+            self._reader = _connect(self._path, _WAIT_SECONDS)
+            self._close = weakref.finalize(self, _close, self._reader, self._db)
             try:
                 self._prepare()
             except BaseException:
@@ -105,8 +108,8 @@ class SQLiteStore:
 
     def read(self, conversation_id: str) -> list[str]:
         query = "SELECT entry FROM entries WHERE conversation = ? ORDER BY position"
-        with self._guarded():
-            return [entry for (entry,) in self._db.execute(query, (conversation_id,))]
+        with self._guarded(reading=True):
+            return [entry for (entry,) in self._reader.execute(query, (conversation_id,))]
 
     def find(
         self,
@@ -118,8 +121,8 @@ class SQLiteStore:
     ) -> list[ConversationInfo]:
         query = _FIND.format(which="1" if conversation_id is None else "id = :id")
         values = {"id": conversation_id, "agent": agent, "machine": machine, "limit": limit}
-        with self._guarded():
-            return [ConversationInfo(*row) for row in self._db.execute(query, values)]
+        with self._guarded(reading=True):
+            return [ConversationInfo(*row) for row in self._reader.execute(query, values)]
 
     def delete(self, conversation_id: str) -> None:
         with self._guarded(), self._transaction():
@@ -127,7 +130,7 @@ class SQLiteStore:
             self._db.execute("DELETE FROM conversations WHERE id = ?", (conversation_id,))
 
     def close(self) -> None:
-        with self._mutex:
+        with self._mutex, self._read_mutex:
             while self._locks:
                 self._locks.popitem()[1].close()
             self._close()
@@ -142,7 +145,7 @@ class SQLiteStore:
         if self._db.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
             raise HistoryError(f"{self._path} is another program's database. Choose another file.")
         check_format(self._db.execute("PRAGMA user_version").fetchone()[0], str(self._path))
-        # A commit outlives its process without waiting for the disk, which would stall the loop.
+        # A commit outlives its process without waiting for the disk, which would slow each step.
         self._db.execute("PRAGMA synchronous = NORMAL")
         self._db.execute("PRAGMA secure_delete = ON")
 
@@ -194,9 +197,9 @@ class SQLiteStore:
             yield
 
     @contextlib.contextmanager
-    def _guarded(self) -> Iterator[None]:
+    def _guarded(self, *, reading: bool = False) -> Iterator[None]:
         try:
-            with self._mutex:
+            with self._read_mutex if reading else self._mutex:
                 yield
         except (sqlite3.Error, OSError) as error:
             advice = _ADVICE.get(_code(error), "Check that it is an open, writable file.")
@@ -207,6 +210,11 @@ class SQLiteStore:
 
 def _connect(path: Path, wait: float) -> sqlite3.Connection:
     return sqlite3.connect(path, timeout=wait, isolation_level=None, check_same_thread=False)
+
+
+def _close(*connections: sqlite3.Connection) -> None:
+    for connection in connections:
+        connection.close()
 
 
 def _code(error: Exception) -> int:

@@ -21,31 +21,14 @@ from forge.providers.http.wire import Json, JsonLines, ServerSentEvents, encode,
 from forge.providers.options import check_effort, check_settings
 
 if TYPE_CHECKING:
-    from forge.model.profiles import Profile
+    from forge.providers.hosted import Capabilities
     from forge.providers.http.transport import HttpClient, HttpResponse
+    from forge.providers.registry import Backend
 
 _DISCOVERY_SECONDS = 30.0
 _BUSY = (408, 429, 502, 503, 504, 529)
 # A signature also goes stale in ways that cannot be seen from here, such as a change of account.
 _STALE_SIGNATURE = r"signature|encrypted.content|different conversation"
-
-
-@frozen(kw_only=True)
-class Service:
-    """A kind of server. `no_model` and `how_to_start` are advice for the user.
-
-    One with no `example` of a model's name can do without a name.
-    """
-
-    prefix: str
-    title: str
-    example: str = ""
-    url: str = ""
-    url_variable: str = ""
-    key_variables: tuple[str, ...] = ("FORGE_API_KEY",)
-    needs_key: bool = False
-    how_to_start: str = "Check base_url and the network."
-    no_model: str = "Check the model's name."
 
 
 @frozen
@@ -80,24 +63,24 @@ class RemoteProvider(ABC):
 
     def __attrs_post_init__(self) -> None:
         check_settings(**asdict(self, recurse=False))
-        service = self._service
-        if not self.model.strip() and service.example:
-            raise ConfigError(f"Name a model, as in '{service.prefix}:{service.example}'.")
+        backend = self._backend
+        if not self.model.strip() and backend.example:
+            raise ConfigError(f"Name a model, as in '{backend.prefix}:{backend.example}'.")
         url = self.base_url or self._default_url()
         if not url:
             raise ConfigError(
-                f"'{service.prefix}:' needs the server's address. Pass base_url (--base-url), "
+                f"'{backend.prefix}:' needs the server's address. Pass base_url (--base-url), "
                 "such as http://localhost:8000/v1."
             )
         self._address = Address.parse(url)
-        keys = (self.api_key, *map(os.environ.get, service.key_variables))
+        keys = (self.api_key, *map(os.environ.get, backend.key_variables))
         self._key = next(filter(None, keys), "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
             raise ConfigError("The API key holds characters that no key has. Copy it again.")
         self._advice = ErrorExplainer(
-            server=f"{service.title} at {self._address}",
-            no_model=service.no_model.format(model=self.model),
-            key_variable=service.key_variables[0],
+            server=f"{backend.title} at {self._address}",
+            no_model=backend.no_model.format(model=self.model),
+            key_variable=backend.key_variables[0],
             secrets=[self._key, self._login(), *self._address.secrets],
         )
         self._client: HttpClient | None = None
@@ -111,7 +94,7 @@ class RemoteProvider(ABC):
     async def describe(self) -> ModelInfo:
         """Asks the server the first time."""
         if self._info is None:
-            self._info = evolve(await self._discover(), provider=self._service.prefix)
+            self._info = evolve(await self._discover(), provider=self._backend.prefix)
         return self._info
 
     async def stream(self, request: Request) -> AsyncIterator[Chunk]:
@@ -150,7 +133,7 @@ class RemoteProvider(ABC):
 
     @property
     @abstractmethod
-    def _service(self) -> Service: ...
+    def _backend(self) -> Backend: ...
 
     @abstractmethod
     async def _discover(self) -> ModelInfo: ...
@@ -160,7 +143,7 @@ class RemoteProvider(ABC):
         """`request` already has the provider's own temperature, effort and token limit in it."""
 
     def _default_url(self) -> str:
-        return os.environ.get(self._service.url_variable) or self._service.url
+        return os.environ.get(self._backend.url_variable) or self._backend.url
 
     def _headers(self) -> dict[str, str]:
         return {"authorization": f"Bearer {self._key}"} if self._key else {}
@@ -168,7 +151,7 @@ class RemoteProvider(ABC):
     def _extra_fields(self) -> Mapping[str, Any]:
         return self.options or {}
 
-    def _hosted_info(self, assumed: Profile, window: int = 0, output: int = 0) -> ModelInfo:
+    def _hosted_info(self, assumed: Capabilities, window: int = 0, output: int = 0) -> ModelInfo:
         limits = (
             self.max_tokens,
             output or (None if self.max_tokens else assumed.max_output_tokens),
@@ -204,16 +187,16 @@ class RemoteProvider(ABC):
         if self._client is None:
             from forge.providers.http.transport import HttpClient
 
-            service, headers = self._service, self._headers()
-            if service.needs_key and not self._key and str(self._address) == service.url:
+            backend, headers = self._backend, self._headers()
+            if backend.hosted and not self._key and str(self._address) == backend.url:
                 raise AuthenticationError(
-                    f"{service.title} needs an API key. Set {service.key_variables[0]}, or pass "
+                    f"{backend.title} needs an API key. Set {backend.key_variables[0]}, or pass "
                     "api_key.",
                     retryable=False,
                 )
             if login := self._login():
                 headers["authorization"] = f"Basic {login}"
-            self._client = HttpClient(self._address, headers, service.how_to_start)
+            self._client = HttpClient(self._address, headers, backend.how_to_start)
         return self._client
 
     def _login(self) -> str:

@@ -19,13 +19,15 @@ from forge.errors import ConfigError, ConstraintError, ContextOverflowError, Pro
 from forge.messages import DEFAULT_WINDOW, Chunk, ModelInfo, Request, Usage
 from forge.providers.local.preparing import prepare
 from forge.providers.options import check_settings
+from forge.providers.registry import BACKENDS
 
 if TYPE_CHECKING:
     from mistralrs import ChatCompletionRequest, Runner
 
 T = TypeVar("T")
 
-DEFAULT = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+_BACKEND = BACKENDS["local"]
+DEFAULT = _BACKEND.default_model
 
 # Each holds a whole conversation's attention cache, which can be larger than the weights.
 _PREFIXES_KEPT = 2
@@ -76,10 +78,10 @@ class LocalProvider:
         await self._engine()
         return ModelInfo(
             name=self.model,
-            provider="local",
+            provider=_BACKEND.prefix,
             context_window=min(self._context_window or DEFAULT_WINDOW, self._longest),
             max_output_tokens=self._max_tokens,
-            constraint="lark",
+            constraint=_BACKEND.constraint,
         )
 
     async def stream(self, request: Request) -> AsyncIterator[Chunk]:

@@ -1,0 +1,221 @@
+"""The agent loop. `Loop._run_task` is all of it, and the methods below it are its steps."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from attrs import evolve, frozen
+
+from forge import events
+from forge.agent.prompt_cache import PromptCache
+from forge.agent.session import Session
+from forge.agent.turn import Turn
+from forge.environment import Environment
+from forge.environment.dispatch import Recorder
+from forge.errors import ContextOverflowError
+from forge.memory.compaction import size
+from forge.memory.fitting import Fitter
+from forge.messages import Message, Reason, Reply, Request, Result, ToolCall, Usage
+from forge.model.model import Model
+from forge.prompts import notes
+from forge.settings import DEFAULT_MAX_ITERATIONS, Settings
+
+
+@frozen(kw_only=True)
+class Loop:
+    """An agent's parts at work in one turn."""
+
+    turn: Turn
+    settings: Settings
+    session: Session
+    environment: Environment
+    model: Model
+    fitter: Fitter
+    prompt_cache: PromptCache
+
+    async def run(self, prompt: str | None) -> Result:
+        """Do the prompt's task, or with None go on with the last one. Then do any follow-ups."""
+        inbox = self.environment.inbox
+        if prompt is None:
+            past = self.session.resume()
+            if (prompt := inbox.next_task(past)) is None:
+                self.turn.carry_over(past.iterations, past.usage)
+                if self.session.finished:
+                    return await self.environment.typed(past)
+        self.session.set_system_prompt(self.settings.system_prompt)
+        while True:
+            if prompt is not None:
+                self.session.add_prompt(prompt)
+                await self.session.save()
+                self.turn.emit(events.UserInput(prompt))
+            result = await self._run_task()
+            if (prompt := inbox.next_task(result)) is None:
+                return result
+
+    async def compact(self) -> Result:
+        """Summarise the older part of the conversation, and run nothing."""
+        if self.session.memory.all():
+            self.session.set_system_prompt(self.settings.system_prompt)
+        self.fitter.adopt(await self.model.describe(self.turn.emit))
+        summariser = partial(self._summarise, self._build_preamble())
+        report = await self.fitter.compact(summariser, self.environment.open_work(), self.turn.emit)
+        return Result(report, Reason.TEXT)
+
+    async def _run_task(self) -> Result:
+        info = await self.model.describe(self.turn.emit)
+        self.fitter.adopt(info)
+        self.environment.begin(info.context_window)
+        limit = self.settings.max_iterations or DEFAULT_MAX_ITERATIONS
+        text = ""
+        was_reminded = False
+
+        for step in range(limit):
+            # 1. Take queued input, and stop if the turn is cancelled or a budget is spent.
+            await self._take_input()
+            self.turn.raise_if_cancelled()
+            self.environment.meter.claim()
+            self._start_iteration(step, limit)
+
+            # 2. Fit the memory to the window.
+            preamble = await self._fit_memory()
+
+            # 3. Call the model.
+            reply = await self._next_reply(preamble)
+            self.session.add_reply(reply)
+            text = reply.text or text
+
+            # 4. Run its calls. Each is stored before it starts, and so is its result after it.
+            if reply.attempts:
+                ending = await self._run_calls(reply)
+            else:
+                ending = await self._take_text(reply, text, was_reminded)
+            was_reminded = not reply.attempts
+
+            # 5. Stop, or go on.
+            if ending and (step + 1 == limit or not self.environment.inbox.overtakes(ending)):
+                return ending
+
+        advice = f"Stopped after {limit} iterations. Raise max_iterations to go on."
+        self.turn.emit(events.LimitReached("max_iterations", advice))
+        return Result(text, Reason.MAX_ITERATIONS)
+
+    async def _take_input(self) -> None:
+        await self.turn.drain()
+        for steering in await self.environment.inbox.poll():
+            self.session.add(Message("user", steering, is_steering=True))
+            self.turn.emit(events.Steering(steering))
+
+    def _start_iteration(self, step: int, limit: int) -> None:
+        self.turn.iterations += 1
+        self.turn.emit(events.IterationStart(self.turn.iterations))
+        if warning := notes.limit_warning(step, limit):
+            self.turn.emit(events.WarningEvent(warning))
+            self.session.add(Message("user", warning, is_note=True))
+
+    async def _fit_memory(self) -> Request:
+        """Gives the preamble that the memory now fits behind."""
+        preamble = self._build_preamble()
+        summariser = partial(self._summarise, preamble)
+        open_work = self.environment.open_work()
+        if await self.fitter.shrink_if_due(summariser, open_work, self.turn.emit):
+            return self._force_fit()
+        return preamble
+
+    def _force_fit(self) -> Request:
+        while True:
+            # Built anew, as the first reference to an output brings the tool that reads it.
+            preamble = self._build_preamble()
+            if self.fitter.fits():
+                return preamble
+            self.fitter.shrink_newest(self.turn.emit)
+
+    def _build_preamble(self) -> Request:
+        """A request with no conversation yet, whose room in the window is set aside."""
+        preamble = Request(
+            [Message("system", text) for text in self.environment.instructions()],
+            tools=self.environment.specs,
+            tool_choice="auto" if self._text_is_an_answer else "required",
+            temperature=self.settings.temperature,
+            reasoning_effort=self.settings.reasoning_effort,
+        )
+        self.fitter.window.overhead = self.model.overhead(preamble)
+        return preamble
+
+    async def _next_reply(self, preamble: Request) -> Reply:
+        """If the server finds the prompt too long after all, shrink it and ask once more."""
+        try:
+            return await self._send_memory(preamble)
+        except ContextOverflowError as error:
+            self.turn.emit(events.RetryEvent(1, 0.0, str(error)))
+            self.fitter.shrink_after_overflow(self.environment.open_work(), self.turn.emit)
+            return await self._send_memory(self._force_fit())
+
+    async def _send_memory(self, preamble: Request) -> Reply:
+        memory = self.session.memory
+        messages = memory.all()
+        reply = await self._call_model(preamble, messages, memory.tokens, self.turn.emit)
+        self.prompt_cache.remember(preamble, messages)
+        self.fitter.shrunk_by = None
+        if reply.finish_reason == "length" and not reply.attempts:
+            advice = "The reply was cut off. Raise max_tokens or context_window."
+            self.turn.emit(events.WarningEvent(advice))
+        return reply
+
+    async def _summarise(self, preamble: Request, messages: list[Message]) -> Reply:
+        def emit_notices(event: events.Event) -> None:
+            if isinstance(event, events.UsageEvent | events.RetryEvent | events.WarningEvent):
+                self.turn.emit(event)
+
+        # The tools stay in the prompt, so that the server has its start in the cache.
+        without_calls = evolve(preamble, tool_choice="none")
+        return await self._call_model(without_calls, messages, size(messages), emit_notices)
+
+    async def _call_model(
+        self, preamble: Request, messages: list[Message], tokens: int, emit: events.Emit
+    ) -> Reply:
+        """Every request goes through here. `tokens` is the size of `messages`."""
+        await self.session.save()  # Nothing is sent that is not stored.
+        window = self.fitter.window
+        miss = self.prompt_cache.miss(preamble, self.session.memory.all(), self.fitter.shrunk_by)
+
+        def emit_with_miss(event: events.Event) -> None:
+            emit(evolve(event, cache_miss=miss) if isinstance(event, events.UsageEvent) else event)
+
+        request = evolve(
+            preamble,
+            messages=(*preamble.messages, *messages),
+            max_tokens=window.reply_limit(tokens),
+        )
+        reply = await self.model.reply(request, emit_with_miss if miss else emit, self._charge)
+        window.correct(tokens, reply.usage.input_tokens)
+        return reply
+
+    def _charge(self, usage: Usage) -> None:
+        self.environment.meter.charge(usage)
+        self.turn.add_usage(usage)
+
+    async def _run_calls(self, reply: Reply) -> Result | None:
+        recorder = Recorder(
+            before_call=self._before_call,
+            add=self.session.add,
+            after_call=self.session.save_call_end,
+        )
+        return await self.environment.run_calls(reply.attempts, self.turn, recorder)
+
+    async def _before_call(self, call: ToolCall) -> None:
+        """The write-ahead record: after a crash, it shows which calls had begun."""
+        self.turn.raise_if_cancelled()
+        await self.session.save_call_start(call)
+
+    async def _take_text(self, reply: Reply, text: str, was_reminded: bool) -> Result | None:
+        """A reply with no call is the answer if text may be one, or after a reminder."""
+        await self.session.save()
+        if was_reminded or (reply.text and self._text_is_an_answer):
+            return await self.environment.accept_text(text, self.session.add)
+        self.session.add(Message("user", notes.USE_A_TOOL, is_note=True))
+        return None
+
+    @property
+    def _text_is_an_answer(self) -> bool:
+        allowed = self.settings.allow_text or self.model.native
+        return allowed and not self.environment.expects_output

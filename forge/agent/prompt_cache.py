@@ -1,0 +1,36 @@
+"""Telling why a server cannot reuse its work on the last prompt."""
+
+from __future__ import annotations
+
+from forge.messages import Message, Request
+
+
+class PromptCache:
+    """What a server's cache holds, as far as the requests that were sent can tell."""
+
+    def __init__(self) -> None:
+        self._preamble: Request | None = None
+        self._messages: list[Message] = []
+
+    def remember(self, preamble: Request, messages: list[Message]) -> None:
+        self._preamble = preamble
+        self._messages = messages
+
+    def miss(self, preamble: Request, messages: list[Message], shrunk_by: str | None) -> str | None:
+        """What has changed in the part of the prompt that the server has seen, if anything."""
+        if self._preamble is None:
+            return None
+        if shrunk_by:
+            return shrunk_by
+        if preamble.tools != self._preamble.tools:
+            return "tools"
+        if preamble.messages != self._preamble.messages:
+            return "instructions"
+        seen = len(self._messages)
+        if messages[:seen] == self._messages and not _system(messages[seen:]):
+            return None
+        return "memory" if _system(messages) == _system(self._messages) else "instructions"
+
+
+def _system(messages: list[Message]) -> list[Message]:
+    return [message for message in messages if message.role == "system"]

@@ -1,0 +1,40 @@
+"""What a model is about to be shown, before it is written in the form of one protocol."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from attrs import frozen
+
+from forge.messages import Message, Reason, ToolSpec
+from forge.prompts.examples import Examples
+from forge.protocol.style import Style
+
+
+@frozen(kw_only=True)
+class Preamble:
+    """All that comes before the conversation. Equal values always give the same bytes.
+
+    `style` is None for native calls. With `named_results`, each result says which tool gave it.
+    """
+
+    instructions: tuple[str, ...] = ()
+    tools: tuple[ToolSpec, ...] = ()
+    allow_text: bool = True
+    style: Style | None = None
+    examples: Examples | None = None
+    named_results: bool = False
+
+    @property
+    def finishes_by_call(self) -> bool:
+        """Whether the model is taught to end a task with `task_completion`."""
+        offered = any(tool.name == Reason.TASK_COMPLETION for tool in self.tools)
+        return offered and not self.allow_text
+
+
+@frozen
+class Prompt:
+    """`messages` is the conversation, without system messages: those are in the preamble."""
+
+    preamble: Preamble
+    messages: Sequence[Message]

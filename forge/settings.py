@@ -1,0 +1,117 @@
+"""How an agent behaves, as one value that the library, the command and agent files all build."""
+
+from typing import TYPE_CHECKING, Any, Literal, get_args
+
+from attrs import asdict, evolve, field, fields_dict, frozen
+
+from forge._support.suggestions import choices
+from forge.errors import ConfigError, require_count, require_instance, require_positive
+from forge.memory.compaction import Compaction
+from forge.protocol.limits import ReplyLimits
+from forge.providers.options import check_settings
+from forge.providers.retry import Retry
+
+if TYPE_CHECKING:
+    from forge._support.user_files import Entry
+
+ProtocolName = Literal["auto", "xml", "json", "native"]
+
+DEFAULT_MAX_ITERATIONS = 10
+
+
+def _flag(description: str, metavar: str | None = None) -> dict[str, Any]:
+    """Makes a field a flag too, and a stored setting of a model, and a field of agent files."""
+    return {"help": description, "metavar": metavar}
+
+
+@frozen(kw_only=True)
+class Settings:
+    """`docs/api.md` describes the fields, as `DefaultAgent`'s arguments.
+
+    None means that nobody has chosen, so that the next source can, and in the end Forge does.
+    `techniques` names the coaching techniques to use in place of the usual ones, for measurement.
+    """
+
+    protocol: ProtocolName | None = field(default=None, metadata=_flag("How calls are written."))
+    constrain: bool | None = field(
+        default=None, metadata=_flag("Constrain decoding to valid calls. Default: where possible.")
+    )
+    coach: bool | None = field(
+        default=None,
+        metadata=_flag("Examples, reminders and second draws. Default: for small models."),
+    )
+    chain_of_thought: bool | None = field(
+        default=None, metadata=_flag("A line of reasoning before each call.")
+    )
+    temperature: float | None = field(
+        default=None, metadata=_flag("Default: 0, or a hosted model's own.", "T")
+    )
+    reasoning_effort: str | None = field(
+        default=None, metadata=_flag("Such as low, medium or high.", "LEVEL")
+    )
+
+    system_prompt: str | None = None
+    max_iterations: int | None = None
+    allow_text: bool | None = None
+    output_type: Any = None
+    context_budget: int | None = None
+    compaction: Compaction | None = None
+    retry: Retry | None = None
+    reply_limits: ReplyLimits | None = None
+    techniques: frozenset[str] | None = None
+
+    def __attrs_post_init__(self) -> None:
+        if self.protocol not in (None, *get_args(ProtocolName)):
+            raise ConfigError(f"protocol must be auto, xml, json or native, not {self.protocol!r}.")
+        if self.constrain not in (None, True, False):
+            raise ConfigError(f'constrain must be "auto", True or False, not {self.constrain!r}.')
+        if self.coach not in (None, True, False):
+            raise ConfigError(f"coach must be None, True or False, not {self.coach!r}.")
+        if not isinstance(self.system_prompt, str | None):
+            raise ConfigError(f"system_prompt must be text, not {self.system_prompt!r:.60}.")
+        if self.max_iterations is not None:
+            require_count(max_iterations=self.max_iterations)
+        check_settings(temperature=self.temperature, reasoning_effort=self.reasoning_effort)
+        require_positive(context_budget=self.context_budget)
+        require_instance("compaction", self.compaction, Compaction)
+        require_instance("retry", self.retry, Retry)
+        require_instance("reply_limits", self.reply_limits, ReplyLimits)
+
+    @classmethod
+    def from_keywords(cls, *, constrain: Any = None, **others: Any) -> "Settings":
+        """From a public function's arguments, in which an open `constrain` is written "auto"."""
+        for name in others.keys() - fields_dict(cls):
+            raise ConfigError(f"There is no option {name!r}. {choices(name, fields_dict(cls))}")
+        return cls(constrain=None if constrain == "auto" else constrain, **others)
+
+    def chosen(self) -> dict[str, Any]:
+        """The fields that are not None, by name."""
+        values = asdict(self, recurse=False)
+        return {name: value for name, value in values.items() if value is not None}
+
+    def over(self, other: "Settings") -> "Settings":
+        """These settings, with `other`'s wherever these leave the choice open."""
+        return evolve(other, **self.chosen())
+
+
+MODEL_SETTINGS = {name: each for name, each in fields_dict(Settings).items() if each.metadata}
+"""The fields that suit one model or another, and so can be set in every place."""
+
+
+def read_setting(entry: "Entry") -> Any:
+    """The checked value of one of `MODEL_SETTINGS`, as a file or a command line spells it."""
+    kinds = get_args(MODEL_SETTINGS[entry.name].type)
+    value: Any
+    if bool in kinds:
+        value = None if entry.value == "auto" else entry.truth()
+    elif float in kinds:
+        value = entry.number(zero=True)
+    else:
+        value = entry.expect(str).strip()
+    if entry.name == "protocol" and value not in get_args(ProtocolName):
+        raise entry.fault(f"unknown protocol {value!r}. {choices(value, get_args(ProtocolName))}")
+    try:
+        Settings(**{entry.name: value})
+    except ConfigError as error:
+        raise entry.fault(str(error)) from None
+    return value
