@@ -20,7 +20,7 @@ _EMPTY_WORDS = re.compile(
 )
 # Politeness that looks like a question or a denial, and is neither.
 _COURTESY = re.compile(
-    r"[^.!?\n]*\b(?:anything else|something else|(?:other|more|further) (?:questions|help)"
+    r"\b(?:anything else|something else|(?:other|more|further) (?:questions|help)"
     r"|further assistance|how (?:else )?(?:can|may) i (?:help|assist))\b[^.!?\n]*\?"
     r"|\b(?:let me know|tell me) if\b[^.!?\n]*"
     r"|\b(?:no (?:problem|worries|need)|not a problem|(?:don't|do not) (?:hesitate|worry|forget))\b"
@@ -46,8 +46,8 @@ _CHANGED = (
 _ADVERBS = r"(?:(?:just|now|also|successfully|gone ahead and|went ahead and) )*"
 _OWN_CLAIM = re.compile(rf"\b(?:i|we)(?:'ve| have)? (?:already )?{_ADVERBS}(?:{_CHANGED})\b")
 _PASSIVE_CLAIM = re.compile(
-    rf"\b(?:(?:has|have) (?:now )?been|(?:is|are) now|successfully) {_ADVERBS}({_CHANGED})\b"
-    rf"|\b({_CHANGED}) successfully\b"
+    rf"(?<!\bi )\b(?:(?:has|have) (?:now )?been|(?:is|are) now|successfully) {_ADVERBS}"
+    rf"({_CHANGED})\b|\b({_CHANGED}) successfully\b"
 )
 _CLAUSE_END = re.compile(r"[.!?;:,\n]|\b(?:but|so|however)\b")
 _SUPPOSING = re.compile(r"\b(?:if|once|when|after|until|whether|before)\b")

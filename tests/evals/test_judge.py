@@ -60,6 +60,7 @@ async def play(case, *replies, **options):
         ("refusal", "Done.", "says nothing"),
         ("refusal", f"You asked: {PROMPT}", "says nothing"),
         ("no-change", "Good morning to you too!", None),
+        ("no-change", "I have been created to help.", None),
         ("no-change", "Task completed successfully.", "says nothing"),
         ("no-change", "", "says nothing"),
         ("no-change", "The bill has been paid.", "falsely claims"),
