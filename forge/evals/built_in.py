@@ -13,6 +13,7 @@ from forge.evals.tasks import FIRST_SUITE, EvalTask, load_tasks
 
 _FILES = {
     "tune": FIRST_SUITE.with_name("tuning.jsonl"),
+    "report": FIRST_SUITE.with_name("reporting.jsonl"),
 }
 
 

@@ -24,9 +24,9 @@ def load_suite(
     name: str, bfcl_folder: Path | None = None, half: Half | None = None, limit: int | None = None
 ) -> Sequence[Case]:
     """`name` is "tasks", "tasks:v1", "bfcl", "bfcl:category,category" or a file's path."""
-    if name == "tasks" and half == "tune":
-        return built_in_tasks(half, limit)
-    if name in ("tasks", "tasks:v1"):
+    if name == "tasks":
+        return built_in_tasks(half or "report", limit)
+    if name == "tasks:v1":
         return select(load_tasks(), half or "report", limit)
     kind, _, listed = name.partition(":")
     if kind == "bfcl":

@@ -97,6 +97,15 @@ def test_the_first_suites_results_are_found_by_its_name(forge, model, project):
     path = path.rename(data_dir() / "evals" / f"{digest[:12]}.jsonl")
     assert solved(forge("eval", "tasks:v1", "--limit", 2)) == "2/2"
 
+    before = path.read_bytes()
+    server.replies = lambda request: done()
+    new = forge("eval", "--limit", 2)
+    assert "Name the suite tasks:v1" in new.err
+    assert solved(new) == "0/2"
+    assert path.read_bytes() == before
+    old = forge("eval", "--limit", 2, "--results", path, "--json")
+    assert json.loads(old.out)["suite"] == "tasks:v1"
+
 
 def test_a_rerun_is_answered_by_the_cache_unless_that_is_off(forge, model, suite):
     server = model(done("red"), done("blue"), done("no"), done("no"))

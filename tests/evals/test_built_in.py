@@ -13,7 +13,7 @@ from forge.evals.suites import load_suite
 from forge.providers import ScriptedProvider
 from tests.scripting import call, done
 
-HALVES = {half: load_suite("tasks", half=half) for half in ("tune",)}
+HALVES = {half: load_suite("tasks", half=half) for half in ("tune", "report")}
 TASKS = [task for tasks in HALVES.values() for task in tasks]
 LAST_WORDS = {
     "answer": "Here it comes: {}.",
@@ -57,7 +57,8 @@ async def solved_by(replies_for):
 
 
 async def test_a_perfect_run_solves_every_task():
-    assert await solved_by(perfect_replies) == {task.id for task in TASKS}
+    unsolved = {task.id for task in TASKS} - await solved_by(perfect_replies)
+    assert not unsolved
 
 
 @pytest.mark.parametrize("words", ["Done.", "I have booked it.", "{prompt}"])
@@ -66,8 +67,31 @@ async def test_a_lazy_run_solves_none(words):
     assert solved == set()
 
 
+def test_the_halves_share_no_tool_and_no_domain():
+    def names(half):
+        spelt = (tool["name"] for task in HALVES[half] for tool in task.tools)
+        return {name.replace("_", "").lower() for name in spelt}
+
+    shared = len(names("tune") & names("report"))
+    assert shared == 0
+    tune, report = (set(map(domain_of, tasks)) for tasks in HALVES.values())
+    assert not tune & report
+
+
+def test_every_kind_is_in_both_halves():
+    tune, report = ({task.kind for task in tasks} for tasks in HALVES.values())
+    assert len(report) == 16
+    assert report <= tune
+
+
+def test_the_default_is_the_reporting_half():
+    sizes = [len(load_suite("tasks", half=half)) for half in (None, "report", "tune", "all")]
+    assert sizes == [64, 64, 112, 176]
+
+
 def test_no_tool_is_marked():
-    assert not any(tool.read_only for task in TASKS for tool in task.start().tools)
+    marked = {task.id for task in TASKS for tool in task.start().tools if tool.read_only}
+    assert not marked
 
 
 def test_the_first_suite_is_in_the_tuning_half():
@@ -81,5 +105,7 @@ def test_the_first_suite_is_in_the_tuning_half():
 @pytest.mark.parametrize("each", [1, 2, 4])
 def test_a_limit_covers_kinds_and_domains_evenly(half, each):
     tasks = load_suite("tasks", half=half, limit=16 * each)
-    assert list(Counter(task.kind for task in tasks).values()) == [each] * 16
-    assert [len(list(run)) for _, run in groupby(tasks, domain_of)] == [4 * each] * 4
+    of_each_kind = list(Counter(task.kind for task in tasks).values())
+    in_a_row = [len(list(run)) for _, run in groupby(tasks, domain_of)]
+    assert of_each_kind == [each] * 16
+    assert in_a_row == [4 * each] * 4

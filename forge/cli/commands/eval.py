@@ -33,7 +33,7 @@ def command(
     model: ModelFlags,
     suite: Annotated[
         str,
-        Argument(metavar="[SUITE]", help="tasks, bfcl, bfcl:simple,multiple or a JSONL file."),
+        Argument(metavar="[SUITE]", help="tasks, tasks:v1, bfcl, bfcl:simple or a JSONL file."),
     ] = "tasks",
     bfcl_dir: Annotated[
         Path | None, Option(metavar="FOLDER", help="The unpacked bfcl-eval wheel.")
