@@ -13,6 +13,7 @@ from functools import partial
 from attrs import evolve
 
 from forge import (
+    ConfigError,
     ContextOverflowError,
     Message,
     Provider,
@@ -36,7 +37,7 @@ from forge.events import UsageEvent
 from forge.messages import Chunk, Reply
 from forge.protocol import parse_reply
 from forge.protocol.catalog import Catalog
-from forge.providers import Retry
+from forge.providers import LocalProvider, Retry
 
 _REPLY_SHARE = 4  # Of the window. Greedy decoding can repeat itself until that is full.
 
@@ -45,6 +46,11 @@ async def run_baseline(case: Case, provider: Provider) -> Outcome:
     """As `run_case`, with the plain loop. The provider's settings apply, and so does its cache."""
     if not isinstance(provider, CachedProvider):
         provider = CachedProvider(provider, enabled=False)
+    if isinstance(provider.provider, LocalProvider):
+        raise ConfigError(
+            "A local: model has no native tool calls, so it has no plain loop. "
+            "Serve it with llama-server or Ollama, and name it with --model."
+        )
     trial = case.start()
     own_template = await OwnTemplateProvider.in_place_of(provider.provider)
     try:

@@ -94,3 +94,8 @@ async def test_a_plain_question_and_its_answer():
 async def test_a_full_window_is_the_models_failure():
     with ModelServer([Fault("status", status=400, message="maximum context length")]) as server:
         assert (await baseline(server)).fault == "did not finish"
+
+
+async def test_the_embedded_engine_is_refused_before_it_loads():
+    with pytest.raises(ConfigError, match="no plain loop"):
+        await run_baseline(TASKS["shop-01"], create_provider("local:"))
