@@ -10,7 +10,7 @@ from forge.environment import Environment
 from forge.errors import ConfigError, HistoryError
 from forge.memory.conversation import Memory
 from forge.memory.exchanges import current_request
-from forge.memory.history.entries import NOTHING
+from forge.memory.history.entries import NOTHING, Replay
 from forge.messages import LOOP_BREAKING, Message, Reason, Reply, Result, ToolCall, Usage, new_id
 
 if TYPE_CHECKING:
@@ -25,7 +25,8 @@ class Session:
     """The sync methods change the memory and queue entries. Only the async ones touch the store.
 
     They do so on a thread, so that a locked database holds up no other agent. A cancel waits for
-    them, so that what has been stored is always known.
+    them, so that what has been stored is always known. The memory and the environment are never
+    touched on that thread.
     """
 
     def __init__(
@@ -57,7 +58,7 @@ class Session:
 
             self._journal = Journal(history, self.id, name)
             try:
-                self._load(self._journal)
+                self._restore(self._journal.load())
             except BaseException:
                 self.close()
                 raise
@@ -80,8 +81,24 @@ class Session:
 
         `title` is for a conversation that is new. With None, only an existing one is claimed.
         """
-        if self._journal:
-            await in_thread_uninterrupted(self._claim, self._journal, title)
+        if (journal := self._journal) is None:
+            return
+        may_be_new = title is None and not self.memory.all()
+        if may_be_new and not (await in_thread(journal.replay)).messages:
+            return
+        newer: Replay | None = None
+
+        def claim_and_load() -> None:
+            nonlocal newer
+            if not journal.claim(title or ""):
+                newer = journal.load()
+
+        try:
+            await in_thread_uninterrupted(claim_and_load)
+        finally:
+            # After a cancel too, or the old memory would be stored over the newer entries.
+            if newer is not None:
+                self._restore(newer)
 
     async def release(self) -> None:
         """Store what is left, and let others write."""
@@ -184,14 +201,7 @@ class Session:
         self._result = None
         self._task_is_open = True
 
-    def _claim(self, journal: Journal, title: str | None) -> None:
-        if title is None and not (self.memory.all() or journal.replay().messages):
-            return
-        if not journal.claim(title or ""):
-            self._load(journal)
-
-    def _load(self, journal: Journal) -> None:
-        replay = journal.load()
+    def _restore(self, replay: Replay) -> None:
         if replay.messages:
             self.memory.replace([*replay.context, *replay.missing_results()])
             self._system = replay.system

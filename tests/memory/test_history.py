@@ -2,13 +2,14 @@
 
 import asyncio
 import json
+import threading
 
 import attrs
 import pytest
 
 from forge import Chunk, ConfigError, DefaultAgent, Environment, ProviderError, State, ToolCall
 from forge.errors import ConversationBusyError, HistoryError
-from forge.memory import Compaction, History
+from forge.memory import Compaction, ConversationMemory, History
 from forge.providers import ScriptedProvider
 from forge.tools.tasks import TaskList
 from tests.conversations import Responder, assert_whole, size_of, text_of
@@ -226,3 +227,22 @@ async def test_nothing_is_stored_until_there_is_a_prompt(history):
 def test_a_bad_search_is_refused(history, text, limit):
     with pytest.raises(ConfigError):
         history.search(text, limit=limit)
+
+
+async def test_a_memory_is_used_only_on_the_event_loop(path):
+    """Unlike a store, a `Memory` need not be safe from other threads."""
+    threads = set()
+
+    class Watched(ConversationMemory):
+        def all(self):
+            threads.add(threading.current_thread())
+            return super().all()
+
+        def replace(self, messages):
+            threads.add(threading.current_thread())
+            super().replace(messages)
+
+    agent, _ = scripted(memory=Watched(), history=path, conversation_id="c")
+    await scripted(done("elsewhere"), history=path, conversation_id="c")[0].run("go")
+    assert (await agent.run()).text == "elsewhere"
+    assert threads == {threading.current_thread()}

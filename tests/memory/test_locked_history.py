@@ -53,3 +53,19 @@ async def test_a_cancel_during_the_wait_leaves_the_conversation_free(tmp_path):
     assert (await turn).reason is Reason.CANCELLED
     successor, _ = scripted(done("taken"), history=path, conversation_id=agent.conversation_id)
     assert (await successor.run("Look.")).text == "taken"
+
+
+async def test_a_cancel_during_the_wait_loses_nothing_that_another_agent_wrote(tmp_path):
+    path = tmp_path / "history.db"
+    agent, _ = scripted(history=path, conversation_id="c")
+    other, _ = scripted(done(), history=path, conversation_id="c")
+    await other.run("Look.")
+    with closing(sqlite3.connect(path, isolation_level=None)) as holder:
+        holder.execute("BEGIN IMMEDIATE")
+        turn = asyncio.create_task(agent.run("Look again."))
+        await asyncio.sleep(0.05)
+        agent.cancel()
+        await asyncio.sleep(0.01)
+    assert (await turn).reason is Reason.CANCELLED
+    reader, _ = scripted(history=path, conversation_id="c")
+    assert reader.memory.all() == agent.memory.all() == other.memory.all()
