@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 from typing import TYPE_CHECKING
 
@@ -53,6 +54,7 @@ class Session:
         self._spent = NOTHING  # What a task had cost when its process died.
         self._task_is_open = False
         self._journal: Journal | None = None
+        self._saving = asyncio.Lock()
         if history is not None:
             from forge.memory.history.journal import Journal
 
@@ -86,6 +88,7 @@ class Session:
         may_be_new = title is None and not self.memory.all()
         if may_be_new and not (await in_thread(journal.replay)).messages:
             return
+        self._saving = asyncio.Lock()  # A lock serves one event loop, and turns may differ in that.
         newer: Replay | None = None
 
         def claim_and_load() -> None:
@@ -164,10 +167,12 @@ class Session:
             self._journal.usage(usage)
 
     async def save(self) -> None:
+        """Calls that run at once also save at once. They go on in the order in which they came."""
         if self._journal and self._journal.claimed:
             self._journal.note_state(self.memory.all(), self._environment.snapshot())
-            if self._journal.is_behind:
-                await in_thread_uninterrupted(self._journal.write)
+            async with self._saving:
+                if self._journal.is_behind:
+                    await in_thread_uninterrupted(self._journal.write)
 
     async def save_call_start(self, call: ToolCall) -> None:
         """A call that ends the turn changes nothing, so it is never of unknown outcome."""

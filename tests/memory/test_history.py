@@ -7,7 +7,16 @@ import threading
 import attrs
 import pytest
 
-from forge import Chunk, ConfigError, DefaultAgent, Environment, ProviderError, State, ToolCall
+from forge import (
+    Chunk,
+    ConfigError,
+    DefaultAgent,
+    Environment,
+    ProviderError,
+    State,
+    ToolCall,
+    tool,
+)
 from forge.errors import ConversationBusyError, HistoryError
 from forge.memory import Compaction, ConversationMemory, History
 from forge.providers import ScriptedProvider
@@ -246,3 +255,14 @@ async def test_a_memory_is_used_only_on_the_event_loop(path):
     await scripted(done("elsewhere"), history=path, conversation_id="c")[0].run("go")
     assert (await agent.run()).text == "elsewhere"
     assert threads == {threading.current_thread()}
+
+
+async def test_calls_that_run_at_once_start_in_order(path):
+    @tool(read_only=True)
+    async def look(number: int) -> None:
+        pass
+
+    calls = "".join(call("look", number=number) for number in range(30))
+    agent, _ = scripted(calls, done(), tools=[look], history=path)
+    starts = [event async for event in agent.stream("go") if event.type == "tool_call_start"]
+    assert [event.arguments["number"] for event in starts[:-1]] == list(range(30))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 import time
 from typing import Any
 
@@ -15,7 +14,8 @@ from forge.messages import Message, Result, Usage, new_id
 class Journal:
     """Entries wait here until `write` has stored them, so a write that fails loses none.
 
-    `replay`, `load`, `claim`, `write` and `release` may block on the database. The rest never do.
+    `replay`, `load`, `claim`, `write` and `release` may block on the database. The rest never do,
+    and may be called while one `write` is under way on another thread.
     """
 
     def __init__(self, history: HistoryLike, conversation_id: str, name: str) -> None:
@@ -27,7 +27,6 @@ class Journal:
         self._writer = ""
         self._length = 0
         self._unsaved: list[str] = []
-        self._writing = threading.Lock()  # Calls that run at once also save at once.
         self._failure: HistoryError | None = None
         # What a replay of the entries so far would give.
         self._replayed_context: list[Message] = []
@@ -68,18 +67,17 @@ class Journal:
 
     def write(self) -> None:
         """Store the waiting entries. After one failure, none are until the next claim."""
-        with self._writing:
-            if self._failure is not None:
-                raise self._failure
-            if not (entries := list(self._unsaved)):
-                return
-            try:
-                self._store.append(self._id, self._writer, entries)
-            except HistoryError as error:
-                self._failure = error
-                raise
-            self._length += len(entries)
-            del self._unsaved[: len(entries)]
+        if self._failure is not None:
+            raise self._failure
+        if not (entries := list(self._unsaved)):
+            return
+        try:
+            self._store.append(self._id, self._writer, entries)
+        except HistoryError as error:
+            self._failure = error
+            raise
+        self._length += len(entries)
+        del self._unsaved[: len(entries)]
 
     def release(self) -> None:
         try:
