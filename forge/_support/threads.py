@@ -31,7 +31,11 @@ async def in_thread(function: Callable[..., T], /, *args: Any, **kwargs: Any) ->
 
 async def in_thread_uninterrupted(function: Callable[..., None], /, *args: Any) -> None:
     """Like `in_thread`, but a cancel takes effect only once the call has returned."""
-    future = _submit(partial(function, *args))
+    try:
+        future = _submit(partial(function, *args))
+    except RuntimeError:  # The interpreter is exiting and starts no more threads.
+        function(*args)
+        return
     cancel: asyncio.CancelledError | None = None
     while not future.done():
         try:

@@ -6,7 +6,7 @@ from queue import SimpleQueue
 
 import pytest
 
-from forge._support.threads import call_off_loop, in_thread
+from forge._support.threads import call_off_loop, in_thread, in_thread_uninterrupted
 
 
 async def test_errors_that_a_future_cannot_carry_still_arrive():
@@ -60,3 +60,14 @@ else:
     print(asyncio.run(asyncio.wait_for(in_thread(str, "ran"), 30)))
 """
     assert subprocess.check_output([sys.executable, "-c", program]) == b"ran\n"
+
+
+async def test_a_call_that_must_happen_does_when_no_thread_can_start(monkeypatch):
+    def refuse(thread):
+        raise RuntimeError("can't create new thread at interpreter shutdown")
+
+    monkeypatch.setattr("forge._support.threads._idle", [])
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    released = []
+    await in_thread_uninterrupted(released.append, "claim")
+    assert released == ["claim"]
