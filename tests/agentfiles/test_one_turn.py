@@ -7,6 +7,7 @@ import pytest
 from forge import ConfigError, Environment, Reason, tool
 from forge.agentfiles import load_agent, read_agent
 from forge.environment import Budget
+from forge.memory import History
 from forge.providers import ScriptedProvider
 from tests.scripting import call, done, events_of
 
@@ -125,3 +126,16 @@ async def test_model_settings_are_fields_and_options_win(build, write):
 def test_a_bad_setting_is_refused_with_its_line(build, field, fault):
     with pytest.raises(ConfigError, match=rf"a\.md:3: {fault}"):
         build(field)
+
+
+async def test_a_turn_that_ends_before_its_first_message_stores_nothing(build, project):
+    """A batch, or --continue, would try to go on with a conversation that has no prompt."""
+    path = project / "history.db"
+    body = "{{ 1 / 0 if user_prompt == 'first' else user_prompt }}"
+    agent, _ = build("initial_tasks: [{title: Look, optional: true}]", body, history=path)
+    with pytest.raises(ConfigError):
+        await agent.run("first")
+    with History(path) as history:
+        assert history.store.read(agent.conversation_id) == []
+        await agent.run("second")
+        assert [info.title for info in history.conversations()] == ["second"]

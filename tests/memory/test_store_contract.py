@@ -146,3 +146,12 @@ input()
         except ConversationBusyError:
             time.sleep(0.05)
     pytest.fail("The claim outlived its process.")
+
+
+def test_a_conversation_is_titled_by_the_claim_that_first_writes(connect):
+    store = connect()
+    claim(store, "one who wrote nothing")
+    store.release("a", "one who wrote nothing")
+    write(store, "a", "entry")
+    claim(store, "a later one")
+    assert [info.title for info in store.find()] == ["By once"]

@@ -80,8 +80,10 @@ class Journal:
         del self._unsaved[: len(entries)]
 
     def release(self) -> None:
+        """A conversation begins with a message. Until it has one, its other entries wait."""
         try:
-            self.write()
+            if self._length or self._replayed_context:
+                self.write()
         finally:
             self._store.release(self._id, self._writer)
             self._writer = ""

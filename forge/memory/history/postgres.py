@@ -35,7 +35,8 @@ _CLAIM = """
     VALUES (%(id)s, %(agent)s, %(machine)s, %(title)s, %(created)s, %(updated)s, 0, %(writer)s)
     ON CONFLICT (id) DO UPDATE SET
         writer = excluded.writer, machine = excluded.machine,
-        agent = coalesce(nullif(excluded.agent, ''), old.agent)
+        agent = coalesce(nullif(excluded.agent, ''), old.agent),
+        title = CASE WHEN old.length = 0 THEN excluded.title ELSE old.title END
     RETURNING length
 """
 # One statement, so that a worker which freezes never holds the row that its successor needs.

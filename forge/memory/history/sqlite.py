@@ -34,7 +34,8 @@ _SCHEMA = (
 _CLAIM = """
     INSERT INTO conversations VALUES (:id, :agent, :machine, :title, :created, :updated, 0, :writer)
     ON CONFLICT (id) DO UPDATE SET
-        writer = :writer, machine = :machine, agent = coalesce(nullif(:agent, ''), agent)
+        writer = :writer, machine = :machine, agent = coalesce(nullif(:agent, ''), agent),
+        title = CASE WHEN length = 0 THEN :title ELSE title END
 """
 _FIND = """
     SELECT id, agent, machine, title, created, updated FROM conversations
