@@ -19,7 +19,7 @@ from forge.agentfiles.run.steps import SharedTasks
 from forge.agentfiles.run.stored_run import StoredRun
 from forge.environment import Approval, Environment
 from forge.errors import ConfigError, require_text
-from forge.events import Emit
+from forge.events import Emit, Event, WarningEvent
 from forge.memory import Memory
 from forge.messages import Result
 from forge.model.profiles import GENERAL_PROFILE, profile_for
@@ -96,6 +96,7 @@ class FileAgent(Agent):
         self._owned: list[Agent | Workspace] = [] if workspace else [self._resources.workspace]
         self._parent: str | None = None
         self._file_tools: FileTools | None = None
+        self._early_warnings: list[WarningEvent] = []  # From `prepare`, for the first turn.
         policies = {key: options.pop(key, None) for key in _OF_THE_ENVIRONMENT}
         self._overrides = Settings.from_keywords(**options).over(settings or Settings())
         # A run renders the system prompt, of which the caller's is only the last part.
@@ -113,7 +114,14 @@ class FileAgent(Agent):
 
     async def prepare(self) -> None:
         """Register the file's tools and start its MCP servers now, and not in the first turn."""
-        await self._install_tools(self.environment.observe)
+
+        def emit(event: Event) -> None:
+            if isinstance(event, WarningEvent):
+                self._early_warnings.append(event)
+            else:
+                self.environment.observe(event)
+
+        await self._install_tools(emit)
 
     def as_tool(self, parent: str = "") -> Tool:
         """The tool `spawn_NAME`, for the agent named `parent`. Each call starts afresh."""
@@ -144,6 +152,8 @@ class FileAgent(Agent):
         return prompt.strip() or self.file.description or self.file.name
 
     async def _work(self, loop: Loop, prompt: str | None) -> Result:
+        while self._early_warnings:
+            loop.turn.emit(self._early_warnings.pop(0))
         file_tools = await self._install_tools(loop.turn.emit)
         run = FileRun(
             file=self.file,

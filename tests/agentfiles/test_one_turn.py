@@ -139,3 +139,12 @@ async def test_a_turn_that_ends_before_its_first_message_stores_nothing(build, p
         assert history.store.read(agent.conversation_id) == []
         await agent.run("second")
         assert [info.title for info in history.conversations()] == ["second"]
+
+
+async def test_a_warning_about_the_model_reaches_the_turn_after_prepare(build):
+    """The command prepares its agents, and shows only what their streams give."""
+    agent, _ = build("tools: ['@coding']", "", [done()] * 2, constrain=True)
+    await agent.prepare()
+    events = [*await events_of(agent), *await events_of(agent)]
+    (warning,) = [event for event in events if event.type == "warning"]
+    assert "cannot constrain" in warning.message
