@@ -6,8 +6,6 @@ from collections.abc import Iterable
 from functools import partial
 from typing import TYPE_CHECKING, Self
 
-from attrs import evolve
-
 from forge.agent.loop import Loop
 from forge.agent.prompt_cache import PromptCache
 from forge.agent.session import Session
@@ -55,7 +53,7 @@ class Agent:
         if settings.output_type is not None:
             self.environment.expect_output(settings.output_type)
         for tool in listed(tools):
-            self.register_tool(tool)
+            self.environment.register_tool(tool)
         self._settings = settings
         self._model = Model(provider, settings)
         self._session = Session(self.memory, self.environment, history, conversation_id, name)
@@ -153,7 +151,7 @@ class Agent:
     async def __aexit__(self, *exc_info: object) -> None:
         await self.aclose()
 
-    # A `FileAgent` overrides the next three.
+    # A `FileAgent` overrides the next four.
 
     def _title(self, prompt: str) -> str:
         """Check a prompt, and give what a conversation that starts with it is listed as."""
@@ -162,6 +160,12 @@ class Agent:
 
     async def _work(self, loop: Loop, prompt: str | None) -> Result:
         return await loop.run(prompt)
+
+    def _fork_for_subtask(self, environment: Environment) -> Agent:
+        """A copy for a part of the task, to which the type of the final answer does not apply."""
+        child = self.fork(environment)
+        child.environment.expect_output(None)
+        return child
 
     async def _release(self) -> None:
         self._session.close()
@@ -211,9 +215,3 @@ class Agent:
     async def _settle(self, result: Result) -> None:
         self._session.end_task(result)
         await self._session.release()
-
-    def _fork_for_subtask(self, environment: Environment) -> Agent:
-        """A copy for a part of the task, to which the type of the final answer does not apply."""
-        system_prompt = self._settings.system_prompt or self._session.system_prompt
-        settings = evolve(self._settings, system_prompt=system_prompt, output_type=None)
-        return Agent(self._model.provider, settings, environment=environment)

@@ -166,6 +166,12 @@ class FileAgent(Agent):
         )
         return await run.run(prompt)
 
+    def _fork_for_subtask(self, environment: Environment) -> Agent:
+        """A part of the task gets the instructions as they were rendered, and not the steps."""
+        system_prompt = self._session.system_prompt
+        settings = evolve(self._settings, system_prompt=system_prompt, output_type=None)
+        return Agent(self._model.provider, settings, environment=environment)
+
     async def _release(self) -> None:
         await super()._release()
         for owned in self._owned:

@@ -2,8 +2,9 @@ import asyncio
 
 import pytest
 
-from forge import ConfigError, Environment, ProviderError, Usage, tool
+from forge import ConfigError, DefaultAgent, Environment, ProviderError, Usage, tool
 from forge.environment import Approval, Budget, Limits, TaskList
+from forge.providers import ScriptedProvider
 from forge.subagents import spawn_tool
 from forge.tools.asking import asking_tools
 from tests.scripting import call, done, events_of, results_of, scripted
@@ -166,3 +167,25 @@ async def test_a_spawned_copy_answers_its_subtask_in_text():
     agent.register_tool(spawn_tool(agent))
     assert (await agent.run("Count.")).output == 1
     assert results_of(agent)[0].content == "Ada"
+
+
+async def test_a_subclass_makes_its_own_subagents_and_they_answer_in_text():
+    class Logging(DefaultAgent):
+        def __init__(self, provider, **options):
+            super().__init__(provider, **options)
+            self.log = []
+
+        def register_tool(self, tool, *, replace=False):
+            self.log.append("register_tool")
+            return super().register_tool(tool, replace=replace)
+
+        def fork(self, environment):
+            self.log.append("fork")
+            return super().fork(environment)
+
+    provider = ScriptedProvider([SPAWN, done("seven"), done(7)])
+    agent = Logging(provider, tools=[count], output_type=int)
+    agent.register_tool(spawn_tool(agent))
+    assert (await agent.run("go")).output == 7
+    assert results_of(agent)[0].content == "seven"
+    assert agent.log == ["register_tool", "fork"]
