@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 from collections import deque
+from collections.abc import Iterator
 
 from forge.errors import ConfigError
 from forge.messages import Reason, Result
@@ -18,6 +20,7 @@ class Inbox:
         self._steering: deque[str] = deque()
         self._follow_ups: deque[str] = deque()
         self._paused = False
+        self._holds_follow_ups = False
 
     def steer(self, text: str) -> None:
         self._steering.append(_checked(text))
@@ -49,9 +52,18 @@ class Inbox:
 
     def next_task(self, ending: Result) -> str | None:
         """The next follow-up. After a question, a limit or a stop it stays queued."""
-        if ending.reason in _ANSWERED and self._follow_ups:
+        if ending.reason in _ANSWERED and self._follow_ups and not self._holds_follow_ups:
             return self._follow_ups.popleft()
         return None
+
+    @contextlib.contextmanager
+    def holding_follow_ups(self) -> Iterator[None]:
+        """For work that takes several tasks, such as a file's steps: none comes between them."""
+        self._holds_follow_ups = True
+        try:
+            yield
+        finally:
+            self._holds_follow_ups = False
 
 
 def _checked(text: str) -> str:

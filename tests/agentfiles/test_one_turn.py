@@ -148,3 +148,20 @@ async def test_a_warning_about_the_model_reaches_the_turn_after_prepare(build):
     events = [*await events_of(agent), *await events_of(agent)]
     (warning,) = [event for event in events if event.type == "warning"]
     assert "cannot constrain" in warning.message
+
+
+async def test_a_follow_up_waits_for_the_last_step(build, project):
+    body = TWO_STEPS.replace('name="one"', 'name="one" assign="y"') + " {{ y }}"
+    stored = {"history": project / "history.db", "conversation_id": "c", "output_type": NUMBER}
+    replies = [done("A"), done(2), call("ask_question", question="Which?")]
+    agent, provider = build(PREFETCH, body, replies, tools=[look], **stored)
+    agent.follow_up("And another.")
+    assert (await agent.run("go")).reason is Reason.ASK_QUESTION
+    sent = [request.messages[-1].content for request in provider.requests]
+    assert sent[1].startswith("Second A")
+    assert sent[2].endswith("And another.")
+
+    successor, _ = build(PREFETCH, body, [done(3)], tools=[look], **stored)
+    events = await events_of(successor, "That one.")
+    assert events[-1].result.output == 3
+    assert "step_start" not in [event.type for event in events]

@@ -93,7 +93,12 @@ class FileRun:
         return await self._run_steps(steps)
 
     async def _run_steps(self, steps: StepRun) -> Result:
-        result = await steps.run()
+        inbox = self.loop.environment.inbox
+        with inbox.holding_follow_ups():
+            result = await steps.run()
+        if (follow_up := inbox.next_task(result)) is not None:
+            self.stored.store(self.loop.environment, None)  # A later run has no step to resume.
+            return await self._loop_for(None, None).run(follow_up)
         if not self.loop.session.finished:
             # The last step was skipped. With its failures stored, it is not tried again.
             self._store(steps.progress, with_totals=True)
@@ -120,8 +125,7 @@ class FileRun:
         """The loop with a step's settings. Open tasks and the answer's type bind the last step."""
         settings = self.loop.settings
         environment = self.loop.environment
-        steps = self.file.body.steps
-        is_last = step is (steps[-1] if steps else None)
+        is_last = step is None or step is self.file.body.steps[-1]
         if isinstance(environment.tasks, SharedTasks):
             environment.tasks.are_due = is_last and not (step and step.condition)
         if settings.output_type is not None:
