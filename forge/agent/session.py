@@ -60,7 +60,8 @@ class Session:
 
             self._journal = Journal(history, self.id, name)
             try:
-                self._restore(self._journal.load())
+                if conversation_id is not None:  # A new one need not wait for the database.
+                    self._restore(self._journal.load())
             except BaseException:
                 self.close()
                 raise

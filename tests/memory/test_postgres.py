@@ -1,4 +1,5 @@
 import socket
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -69,3 +70,28 @@ def test_a_lost_connection_stops_the_turn_and_the_next_goes_on(postgres_url):
         disconnect()
         assert agent.run_sync().reason == "task_completion"
         assert results_of(agent)[0].content == "dropped"
+
+
+async def test_a_new_agent_does_not_wait_for_a_locked_database(postgres_url):
+    with History(postgres_url) as history, psycopg.connect(postgres_url) as holder:
+        holder.execute("LOCK TABLE forge_entries")
+        fallback = threading.Timer(3, holder.rollback)
+        fallback.start()
+        scripted(history=history)
+        assert fallback.is_alive()
+        fallback.cancel()
+
+
+async def test_a_wait_for_a_lock_has_an_end(postgres_url, monkeypatch):
+    """A cancel waits for the write, so a write that waited for ever could not be cancelled."""
+    monkeypatch.setattr("forge.memory.history.postgres._LOCK_TIMEOUT", "50ms")
+    agent, _ = scripted(done(), history=postgres_url)
+    async with agent:
+        with psycopg.connect(postgres_url) as holder:
+            holder.execute("LOCK TABLE forge_entries")
+            fallback = threading.Timer(3, holder.rollback)
+            fallback.start()
+            with pytest.raises(HistoryError, match="lock timeout"):
+                await agent.run("go")
+            fallback.cancel()
+        assert (await agent.run()).reason == "task_completion"

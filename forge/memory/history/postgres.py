@@ -17,6 +17,11 @@ from forge.memory.history.store import FORMAT, ConversationInfo, check_format, i
 
 # Without these, a server that has vanished holds a worker for many minutes.
 _PATIENCE = {"connect_timeout": 10, "keepalives_idle": 30, "tcp_user_timeout": 30_000}
+# As long as SQLite waits. A limit that the server or the URL has set stays.
+_LOCK_TIMEOUT = "30s"
+_LIMIT_LOCK_WAITS = """
+    SELECT set_config('lock_timeout', %s, false) WHERE current_setting('lock_timeout') = '0'
+"""
 _SCHEMA = f"""
     SELECT pg_advisory_xact_lock(hashtext('forge'), 0);
     CREATE TABLE IF NOT EXISTS forge_conversations (
@@ -133,6 +138,7 @@ class PostgresStore:
         self._db = psycopg.connect(autocommit=True, prepare_threshold=None, **self._settings)
         self._close = weakref.finalize(self, self._db.close)
         self._held.clear()
+        self._db.execute(_LIMIT_LOCK_WAITS, (_LOCK_TIMEOUT,))
 
     def _query(
         self, query: str, values: Mapping[str, Any] | None = None, *, repeatable: bool = True
