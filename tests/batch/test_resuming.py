@@ -1,4 +1,5 @@
 import asyncio
+import threading
 
 import pytest
 
@@ -17,10 +18,10 @@ def worker(request, tmp_path):
     shared = request.param == "postgres"
     location = request.getfixturevalue("postgres_url") if shared else tmp_path / "history.db"
 
-    def worker(tool, *replies):
+    async def worker(tool, *replies):
         connection = History(location, take_over=True)
         request.addfinalizer(connection.close)
-        history, prompt = take_up(TASK, connection)
+        history, prompt = await take_up(TASK, connection)
         options = {"tools": [tool], "history": history, "conversation_id": TASK.conversation_id}
         return scripted(*replies, **options)[0], prompt
 
@@ -34,12 +35,12 @@ async def test_a_worker_that_wakes_before_its_first_step_does_not_start_the_task
         """Pay."""
         paid.append(1)
 
-    late, late_prompt = worker(pay, call("pay"), done("late"))
-    successor, prompt = worker(pay, call("pay"), done("paid"))
+    late, late_prompt = await worker(pay, call("pay"), done("late"))
+    successor, prompt = await worker(pay, call("pay"), done("paid"))
     await successor.run(prompt)
     with pytest.raises(ConversationBusyError):
         await late.run(late_prompt)
-    reader, prompt = worker(pay)
+    reader, prompt = await worker(pay)
     assert (await reader.run(prompt)).text == "paid" and paid == [1]
 
 
@@ -53,15 +54,15 @@ async def test_a_worker_that_wakes_in_a_call_can_neither_write_nor_act_again(wor
         await wake.wait()
         return "the late receipt"
 
-    late, prompt = worker(pay, call("pay"), call("pay"), done("late"))
+    late, prompt = await worker(pay, call("pay"), call("pay"), done("late"))
     frozen = asyncio.create_task(late.run(prompt))
     await entered.wait()
-    successor, prompt = worker(pay, done("checked"))
+    successor, prompt = await worker(pay, done("checked"))
     assert prompt is None and (await successor.run()).text == "checked"
     wake.set()
     with pytest.raises(ConversationBusyError):
         await frozen
-    reader, _ = worker(pay)
+    reader, _ = await worker(pay)
     assert (await reader.run()).text == "checked" and calls == [1]
     assert "the late receipt" not in [message.content for message in reader.memory.all()]
 
@@ -70,10 +71,32 @@ async def test_a_worker_that_wakes_between_two_turns_does_not_begin_the_second(w
     def idle() -> None:
         """Do nothing."""
 
-    late, prompt = worker(idle, done("one"), done("two"), done("late"))
+    late, prompt = await worker(idle, done("one"), done("two"), done("late"))
     await late.run(prompt)
     await late.run("Step two.")
-    await worker(idle, done("three"))[0].run("Step three.")
+    successor, _ = await worker(idle, done("three"))
+    await successor.run("Step three.")
     with pytest.raises(ConversationBusyError):
         await late.run("Step three.")
-    assert (await worker(idle)[0].run()).text == "three"
+    reader, _ = await worker(idle)
+    assert (await reader.run()).text == "three"
+
+
+async def test_a_task_reads_its_conversation_off_the_event_loop(tmp_path, monkeypatch):
+    """A worker that waited for the database there would also miss its heartbeats."""
+    readers = []
+    with History(tmp_path / "history.db") as shared:
+        options = {"conversation_id": TASK.conversation_id}
+        await scripted(done("paid"), history=shared, **options)[0].run(TASK.prompt)
+        read = shared.store.read
+
+        def watched(conversation_id):
+            readers.append(threading.current_thread())
+            return read(conversation_id)
+
+        monkeypatch.setattr(shared.store, "read", watched)
+        history, prompt = await take_up(TASK, shared)
+        agent, _ = scripted(history=history, **options)
+        assert (await agent.run(prompt)).text == "paid"
+    assert readers
+    assert threading.current_thread() not in readers

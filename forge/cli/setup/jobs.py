@@ -33,7 +33,7 @@ from forge.settings import Settings
 async def run_task(
     assembly: Assembly, task: Task, history: History | None, schema: dict[str, Any] | None
 ) -> Result:
-    history, prompt = take_up(task, None if assembly.team[0].disable_history else history)
+    history, prompt = await take_up(task, None if assembly.team[0].disable_history else history)
     agent = await assembly.agent(
         name="batch", output_type=schema, history=history, conversation_id=task.conversation_id
     )
