@@ -12,6 +12,7 @@ from forge.cli.flags.tools import ToolFlags
 from forge.cli.setup.assembly import AgentFlags
 from forge.cli.setup.config import Config, StoredModel
 from forge.cli.setup.jobs import Job
+from forge.settings import Settings
 
 BATCHS, WORKERS = "http://127.0.0.1:1/batch", "http://127.0.0.1:1/worker"
 
@@ -106,3 +107,25 @@ def test_a_worker_needs_the_same_agent_files_however_they_were_saved(tmp_path, m
     write("parent", parent.replace("brief", "long"))
     with pytest.raises(ConfigError, match=r"child\.md, or a file that goes with it, differs"):
         job.team(Config())
+
+
+def test_stored_settings_rank_below_a_file_on_a_worker_too(tmp_path, monkeypatch):
+    """Whatever a worker takes as a flag would win over the file and over its steps."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "a.md").write_text("---\nname: a\n---\n", encoding="utf-8")
+    (tmp_path / "b.md").write_text("---\nname: b\nprotocol: xml\n---\n", encoding="utf-8")
+    config = Config(models={"ollama:m": StoredModel.of(protocol="json", temperature=0.7)})
+    sent = json.dumps(Job.of(model("ollama:m"), config, None, ["+a", "+b"]).settings())
+    workers_own = StoredModel.of(base_url=WORKERS, temperature=0.1)
+    job = Job.read(json.loads(sent))
+    flags, config = job.on_worker(AgentFlags(), Config(models={"ollama:m": workers_own}))
+    choice = flags.model.choose(config)
+    assert choice.flagged == Settings()
+    assert choice.stored == Settings(protocol="json", temperature=0.7)
+    assert choice.base_url == WORKERS
+
+
+def test_a_job_that_needs_nothing_new_suits_an_older_worker():
+    config = Config(models={"ollama:m": StoredModel.of(coach=True)})
+    settings = Job.of(model("ollama:m"), config, None).settings()
+    assert settings == {"model": {"model": "ollama:m", "protocol": "auto", "coach": True}}

@@ -27,7 +27,10 @@ from forge.memory import History
 from forge.messages import Reason, Result
 from forge.providers.http.address import Address
 from forge.providers.registry import backend_of
-from forge.settings import Settings
+from forge.settings import MODEL_SETTINGS, Settings
+
+# Stored settings that every worker takes as flags. No step of a file can set them.
+_SENT_AS_FLAGS = frozenset({"protocol", "constrain", "coach"})
 
 
 async def run_task(
@@ -50,6 +53,8 @@ class Job:
     """Stored on Temporal with each task, so a field may be added only with a default."""
 
     model: dict[str, Any]
+    # The batch's stored settings that are not in `model`, where they would win over a file's.
+    stored_settings: dict[str, Any] | None = None
     agents: list[str] | None = None
     fingerprint: str | None = None
     tools: str | None = None
@@ -79,8 +84,10 @@ class Job:
                     "The base URL has a password or a query, which Temporal would store. "
                     "Give it to the workers instead: forge worker --base-url URL"
                 )
+        model, stored_settings = _model_for_workers(choice, team)
         return cls(
-            model=_model_for_workers(choice, team),
+            model=model,
+            stored_settings=stored_settings or None,
             agents=[*agents] or None,
             fingerprint=_fingerprint(team),
             tools=flags.tools.tools,
@@ -98,8 +105,12 @@ class Job:
 
     @classmethod
     def read(cls, settings: dict[str, Any]) -> Job:
-        unknown = settings.keys() - fields_dict(cls)
-        if unknown := unknown or settings["model"].keys() - {"model", *PER_MODEL}:
+        unknown = (
+            settings.keys() - fields_dict(cls)
+            or settings["model"].keys() - {"model", *PER_MODEL}
+            or settings.get("stored_settings", {}).keys() - MODEL_SETTINGS
+        )
+        if unknown:
             raise ConfigError(f"This worker does not know {min(unknown)!r}. Upgrade its Forge.")
         return cls(**settings)
 
@@ -111,6 +122,7 @@ class Job:
         model = self._model_flags()
         mcp = self.mcp and own.tools.mcp
         config = evolve(config, model_aliases={}, deny=[*config.deny, *(self.stored_deny or ())])
+        config = self._with_stored_settings(config)
         deny = [*(own.permissions.deny or ()), *(self.deny or ())]
         flags = evolve(
             own,
@@ -131,6 +143,14 @@ class Job:
             )
         return team
 
+    def _with_stored_settings(self, config: Config) -> Config:
+        if not self.stored_settings:
+            return config
+        name = self.model["model"]
+        own = config.models.get(name, StoredModel())
+        merged = evolve(own, settings=Settings(**self.stored_settings).over(own.settings))
+        return evolve(config, models={**config.models, name: merged})
+
     def _model_flags(self) -> ModelFlags:
         asked = StoredModel.of(**{key: self.model[key] for key in PER_MODEL if key in self.model})
         return ModelFlags(
@@ -141,15 +161,23 @@ class Job:
         )
 
 
-def _model_for_workers(choice: ModelChoice, team: Team) -> dict[str, Any]:
-    """A worker takes these as flags, so a stored setting stays behind if a file overrides it."""
+def _model_for_workers(choice: ModelChoice, team: Team) -> tuple[dict[str, Any], dict[str, Any]]:
+    """What a worker is to take as flags, and what as stored settings.
+
+    An older worker knows only the first, so the second has just what a file might override.
+    """
     in_files = {name for file in team for name in file.settings.chosen()}
-    stored = choice.stored.over(Settings(protocol="auto"))
-    settings = choice.flagged.over(evolve(stored, **dict.fromkeys(in_files)))
-    model = StoredModel(
-        base_url=choice.base_url, context_window=choice.context_window, settings=settings
+    as_flags = choice.flagged.chosen()
+    as_stored = {}
+    for name, value in choice.stored.over(Settings(protocol="auto")).chosen().items():
+        if name in _SENT_AS_FLAGS - in_files:
+            as_flags.setdefault(name, value)
+        elif name not in as_flags:
+            as_stored[name] = value
+    model = StoredModel.of(
+        base_url=choice.base_url, context_window=choice.context_window, **as_flags
     )
-    return {"model": choice.name, **model.values()}
+    return {"model": choice.name, **model.values()}, as_stored
 
 
 def _fingerprint(team: Team) -> str | None:
