@@ -13,7 +13,7 @@ from forge.environment.environment import CallContext, Environment
 from forge.errors import ToolError
 from forge.events import Event, TurnEnd, TurnStart, UsageEvent
 from forge.messages import Reason, Result
-from forge.tools.function import harmless
+from forge.tools.function import no_effect
 from forge.tools.tool import OutputLimit, ToolContext, ToolResult
 
 _ANSWERS = (Reason.TASK_COMPLETION, Reason.CONVERSE, Reason.TEXT, Reason.STOPPED)
@@ -30,7 +30,7 @@ class Subagent:
 
     is_subagent: ClassVar[bool] = True
     output_limit: ClassVar[OutputLimit] = OutputLimit(20_000)
-    effect = staticmethod(harmless)  # Each call that the subagent makes is approved by itself.
+    effect = staticmethod(no_effect)  # Each call that the subagent makes is approved by itself.
 
     @classmethod
     def copy_of(cls, agent: Agent) -> Subagent:

@@ -45,7 +45,7 @@ class PreviewProvider:
             yield Chunk(json.dumps({"tool_name": call.name, "arguments": call.arguments}))
 
 
-def rehearsal(file: AgentFile) -> AgentFile:
+def with_steps_run_once(file: AgentFile) -> AgentFile:
     """The file with each step run once, and with turns enough to get past its open tasks."""
     once = {"repeat_while": None, "repeat_until": None, "continue_on_error": False}
     steps = tuple(evolve(step, max_retries=0, **once) for step in file.body.steps)  # type: ignore[arg-type]
@@ -53,10 +53,15 @@ def rehearsal(file: AgentFile) -> AgentFile:
     return evolve(file, body=evolve(file.body, steps=steps), max_turns=turns)
 
 
-def inert(file: AgentFile) -> AgentFile:
+def with_nothing_to_run(file: AgentFile) -> AgentFile:
     """The file with its model and tools, and nothing that would run."""
     return evolve(
-        rehearsal(file), body=Body(), prefetch=(), attachments=(), instructions=(), mcp_servers={}
+        with_steps_run_once(file),
+        body=Body(),
+        prefetch=(),
+        attachments=(),
+        instructions=(),
+        mcp_servers={},
     )
 
 
@@ -71,7 +76,7 @@ class PlannedStep:
 
 
 def plan(file: AgentFile, first: Request, max_turns: int | None) -> list[PlannedStep]:
-    """`first` is the request of the `inert` file, which holds the system prompt and the task."""
+    """`first` holds the system prompt and the task. It is made `with_nothing_to_run`."""
     fixed = [m.content for m in first.messages] + [text.text for text in file.instructions]
     fixed += [json.dumps(to_plain(tool)) for tool in first.tools]
     turns, preamble = max_turns or file.max_turns or DEFAULT_MAX_TURNS, preamble_of(file)

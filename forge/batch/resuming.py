@@ -11,7 +11,7 @@ from forge.memory import ConversationInfo, History, HistoryStore
 from forge.memory.history.store import taken_over
 
 
-async def take_up(task: Task, history: History | None) -> tuple[History | None, str | None]:
+async def resume_or_start(task: Task, history: History | None) -> tuple[History | None, str | None]:
     """The history to give the task's agent, and the prompt to run, which is None to go on."""
     if history is None:
         return None, task.prompt

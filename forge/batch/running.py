@@ -42,7 +42,7 @@ async def run_batch(
     """
     require_count(concurrency=concurrency)
     with open_ledger(Path(tasks), Path(output), retry_failed=retry_failed) as ledger:
-        await run_here(ledger, run, concurrency)
+        await run_in_process(ledger, run, concurrency)
     return ledger.summary
 
 
@@ -50,7 +50,7 @@ class BatchStoppedError(ForgeError):
     """Ends a batch once its running tasks have. A task that raises it stays without a result."""
 
 
-async def run_here(ledger: Ledger, run: RunTask, concurrency: int) -> None:
+async def run_in_process(ledger: Ledger, run: RunTask, concurrency: int) -> None:
     """Gives up when task after task finds the setup at fault, as all the others would."""
     in_a_row = 0
     stop: ForgeError | None = None

@@ -47,9 +47,9 @@ def run_to_the_end(work: Coroutine[Any, Any, T]) -> T:
         for name in ("SIGTERM", "SIGHUP"):
             number = getattr(signal, name, None)
             if number and signal.getsignal(number) is not signal.SIG_IGN:  # As under nohup.
-                stack.enter_context(on_signal(number, _leave))
+                stack.enter_context(on_signal(number, _exit_on_signal))
         return asyncio.run(work)
 
 
-def _leave(number: int, _: object) -> None:
+def _exit_on_signal(number: int, _: object) -> None:
     raise SystemExit(128 + number)

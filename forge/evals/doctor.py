@@ -46,7 +46,7 @@ class Finding:
 
 
 @frozen
-class Contestant:
+class ProtocolTrial:
     """A protocol's results, or why the server would not take it."""
 
     protocol: ProtocolName
@@ -54,7 +54,7 @@ class Contestant:
     error: str = ""
 
 
-async def examine(provider: Provider) -> AsyncIterator[Finding]:
+async def run_checks(provider: Provider) -> AsyncIterator[Finding]:
     """Each check's finding as it is made. Nothing follows a failed connection."""
     try:
         info = await info_of(provider)
@@ -74,20 +74,20 @@ async def examine(provider: Provider) -> AsyncIterator[Finding]:
 
 async def try_protocol(
     make_agent: MakeAgent, protocol: ProtocolName, cases: Sequence[Case]
-) -> Contestant:
+) -> ProtocolTrial:
     make_agent = partial(make_agent, protocol=protocol)
     try:
-        return Contestant(protocol, summarise([await run_case(c, make_agent) for c in cases]))
+        return ProtocolTrial(protocol, summarise([await run_case(c, make_agent) for c in cases]))
     except ProviderError as error:
-        return Contestant(protocol, None, str(error))
+        return ProtocolTrial(protocol, None, str(error))
 
 
-def winner(contestants: Sequence[Contestant]) -> Contestant | None:
+def best_trial(trials: Sequence[ProtocolTrial]) -> ProtocolTrial | None:
     """Most tasks solved, then fewest invalid calls, then fewest tokens. None if none solved any."""
     ranks = {
-        (-summary.solved, summary.invalid_calls, summary.output_tokens, place): contestant
-        for place, contestant in enumerate(contestants)
-        if (summary := contestant.summary) and summary.solved
+        (-summary.solved, summary.invalid_calls, summary.output_tokens, place): trial
+        for place, trial in enumerate(trials)
+        if (summary := trial.summary) and summary.solved
     }
     return ranks[min(ranks)] if ranks else None
 

@@ -59,12 +59,12 @@ class Fitter:
         compaction = self._compaction
         room = self.window.room(compaction.threshold if compaction.auto else 1.0)
         if self._memory.tokens <= room and self.fits():
-            return self._ration_outputs(emit)
+            return self._limit_outputs(emit)
         self._refuse_oversized()
         messages = self._memory.all()
         old = shorten.old_outputs(messages, room * _RECENT)
         if self._memory.tokens - shorten.saving(messages, old) <= room * _DEEP:
-            self._refer(old, emit)
+            self._use_references(old, emit)
             return True
         start = shorten.recent_start(messages, room * _RECENT)
         summarised = self._is_worth_a_summary(start, room) and await self._summarise(
@@ -89,7 +89,7 @@ class Fitter:
         room = min(self.window.room(), self._memory.tokens)
         self._prune(room, open_work, emit)
         if self._memory.tokens > room * PRUNE_TO:
-            self._refer(shorten.long_outputs(self._memory.all()), emit)
+            self._use_references(shorten.long_outputs(self._memory.all()), emit)
 
     def shrink_newest(self, emit: Emit) -> None:
         """A last resort, for a newest exchange that is too large by itself."""
@@ -97,7 +97,9 @@ class Fitter:
         before = self._memory.tokens
         newest = [each for each in exchanges(messages) if each[0] == newest_start(messages)]
         if outputs := shorten.long_outputs(messages):
-            self._refer([max(outputs, key=lambda index: len(messages[index].content))], emit)
+            self._use_references(
+                [max(outputs, key=lambda index: len(messages[index].content))], emit
+            )
         elif newest and messages[newest[0][0]].role == "assistant":
             rest = [message for index, message in enumerate(messages) if index not in newest[0]]
             self._memory.replace([*rest, Message("user", _TOO_LONG, is_note=True)])
@@ -153,18 +155,18 @@ class Fitter:
         self._report("pruning", before, emit)
         # The cache is lost anyway, and the more room there is, the longer until the next loss.
         if self.shrunk_by:
-            self._refer(shorten.old_outputs(self._memory.all(), room * _RECENT), emit)
+            self._use_references(shorten.old_outputs(self._memory.all(), room * _RECENT), emit)
 
-    def _ration_outputs(self, emit: Emit) -> bool:
+    def _limit_outputs(self, emit: Emit) -> bool:
         if not (budget := self._compaction.output_chars):
             return False
         messages = self._memory.all()
         if sum(len(messages[index].content) for index in shorten.long_outputs(messages)) <= budget:
             return False
-        self._refer(shorten.old_outputs(messages, budget * _DEEP, len), emit)
+        self._use_references(shorten.old_outputs(messages, budget * _DEEP, len), emit)
         return True
 
-    def _refer(self, outputs: list[int], emit: Emit) -> None:
+    def _use_references(self, outputs: list[int], emit: Emit) -> None:
         """Put references in place of the outputs at these positions."""
         if outputs:
             before = self._memory.tokens

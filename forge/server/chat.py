@@ -102,8 +102,8 @@ def load_json(text: str | bytes) -> Any:
 
 
 def _read(body: _Field) -> Chat:
-    for name, harmless in _UNSUPPORTED.items():
-        if body[name].value not in (None, *harmless):
+    for name, accepted in _UNSUPPORTED.items():
+        if body[name].value not in (None, *accepted):
             instead = "Use tools and tool_choice" if "function" in name else "Leave it out"
             raise body[name].fault(f"is not supported by this server. {instead}.")
     tools, choice = _choose(_tools(body["tools"]), body["tool_choice"])

@@ -9,7 +9,7 @@ from attrs import evolve, frozen
 
 from forge._support.threads import call_off_loop
 from forge.errors import ConfigError, ToolError
-from forge.tools.function import harmless, tool
+from forge.tools.function import no_effect, tool
 from forge.tools.tool import Tool
 
 Kind = Literal["text", "yes_no", "choice"]
@@ -70,7 +70,7 @@ def asking_tools(ask: Callable[[Question], Answer | Awaitable[Answer]] | None) -
             raise ToolError("Two questions have the same id. Give each its own.")
         return {id: await answer_to(question) for id, question in checked.items()}
 
-    return [tool(ask_user, effect=harmless), tool(ask_user_batch, effect=harmless)]
+    return [tool(ask_user, effect=no_effect), tool(ask_user_batch, effect=no_effect)]
 
 
 def _normalised(question: Question) -> Question:

@@ -109,7 +109,7 @@ def tool(
     return FunctionTool(name, description, shape.schema, function, load=shape.load, **traits)
 
 
-async def harmless(arguments: dict[str, Any]) -> Effect:
+async def no_effect(arguments: dict[str, Any]) -> Effect:
     """The effect of a tool that changes nothing outside the agent, and so needs no approval."""
     return Effect("read")
 

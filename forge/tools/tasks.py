@@ -9,7 +9,7 @@ from typing import Any, Literal, get_args
 from attrs import asdict, evolve, field, frozen
 
 from forge.errors import ConfigError, ToolError
-from forge.tools.function import harmless, tool
+from forge.tools.function import no_effect, tool
 from forge.tools.tool import Tool
 
 Status = Literal["pending", "in_progress", "completed", "blocked", "cancelled"]
@@ -130,9 +130,9 @@ class TaskList:
             """Show your task list."""
             return str(self) or "The task list is empty."
 
-        return [tool(each, effect=harmless) for each in (add_task, update_task, list_tasks)]
+        return [tool(each, effect=no_effect) for each in (add_task, update_task, list_tasks)]
 
-    def briefing(self) -> str:
+    def instructions(self) -> str:
         """The host's tasks as they were given, so that progress leaves the prompt's prefix be."""
         return "\n".join([_GIVEN, *self._given]) if self._given else ""
 
@@ -173,7 +173,7 @@ class TaskList:
             new_ids[task.id] = self._from_host[-1].id
 
     def _is_same(self, task: TodoItem, stored: TodoItem) -> bool:
-        """A task that has been renamed since is known by its line in the briefing."""
+        """A task that has been renamed since is known by its line in the instructions."""
         as_given = evolve(task, id=stored.id, parent_id=stored.parent_id)
         return task.title == stored.title or str(as_given) in self._given
 

@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from forge.batch import Task
-from forge.batch.resuming import take_up
+from forge.batch.resuming import resume_or_start
 from forge.errors import ConversationBusyError
 from forge.memory import History
 from tests.scripting import call, done, scripted
@@ -21,7 +21,7 @@ def worker(request, tmp_path):
     async def worker(tool, *replies):
         connection = History(location, take_over=True)
         request.addfinalizer(connection.close)
-        history, prompt = await take_up(TASK, connection)
+        history, prompt = await resume_or_start(TASK, connection)
         options = {"tools": [tool], "history": history, "conversation_id": TASK.conversation_id}
         return scripted(*replies, **options)[0], prompt
 
@@ -95,7 +95,7 @@ async def test_a_task_reads_its_conversation_off_the_event_loop(tmp_path, monkey
             return read(conversation_id)
 
         monkeypatch.setattr(shared.store, "read", watched)
-        history, prompt = await take_up(TASK, shared)
+        history, prompt = await resume_or_start(TASK, shared)
         agent, _ = scripted(history=history, **options)
         assert (await agent.run(prompt)).text == "paid"
     assert readers

@@ -8,7 +8,7 @@ import pytest
 
 @pytest.mark.slow
 @pytest.mark.timeout(600)
-def test_200_kills_lose_nothing_acknowledged_and_double_no_side_effect(location, tmp_path):
+def test_200_kills_lose_nothing_acknowledged_and_double_no_effect(location, tmp_path):
     command = [sys.executable, "-m", "tests.memory.kill_loop", location, tmp_path, "200"]
     root = Path(__file__).parents[2]
     ran = subprocess.run(command, cwd=root, capture_output=True, encoding="utf-8")

@@ -29,14 +29,14 @@ def read_agent(
     """
     project = Path(folder)
     path = _find(agent, project, project) if isinstance(agent, str) else Path(agent)
-    files = _lineage(path, project)
+    files = _with_parents(path, project)
     if base and not _is_none(base) and files[0].extends is None:
         try:
             base_path = _find(base, project, project)
         except ConfigError as error:
             raise ConfigError(f"The default base agent (default_base_agent): {error}") from None
         own = {file.path.resolve() for file in files}
-        files[:0] = [f for f in _lineage(base_path, project) if f.path.resolve() not in own]
+        files[:0] = [f for f in _with_parents(base_path, project) if f.path.resolve() not in own]
     return reduce(inherit, files)
 
 
@@ -88,7 +88,7 @@ def _find(agent: str, project: Path, beside: Path, asker: Path | None = None) ->
     return next((path for path in found if not (asker and path.samefile(asker))), found[0])
 
 
-def _lineage(path: Path, project: Path) -> list[AgentFile]:
+def _with_parents(path: Path, project: Path) -> list[AgentFile]:
     """The file and those that it extends, the most distant first."""
     files = [read_file(path)]
     while (extends := files[0].extends) and not _is_none(extends.text):

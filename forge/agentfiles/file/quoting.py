@@ -11,14 +11,16 @@ from forge.errors import ConfigError
 
 _SLOT = r"\{(?P<slot>[A-Za-z][\w-]*)\}"
 # After any of these the shell reads quotes by other rules, or reads a value as arithmetic.
-_MURKY = r"`|\$\{|\$\[|\$\(\("
+_UNSAFE = r"`|\$\{|\$\[|\$\(\("
 _TOKENS = {
     "": re.compile(
         rf"{_SLOT}|\\.|\$\{{\w+\}}|(?<![^\s;&|()])\#[^\n]*"
-        rf"|(?P<murky>{_MURKY}|<<|\(\(|\[\[|\$')|(?P<quote>['\"])|.",
+        rf"|(?P<unsafe>{_UNSAFE}|<<|\(\(|\[\[|\$')|(?P<quote>['\"])|.",
         re.DOTALL,
     ),
-    '"': re.compile(rf'{_SLOT}|\\.|\$\{{\w+\}}|(?P<murky>{_MURKY}|\$\()|(?P<quote>")|.', re.DOTALL),
+    '"': re.compile(
+        rf'{_SLOT}|\\.|\$\{{\w+\}}|(?P<unsafe>{_UNSAFE}|\$\()|(?P<quote>")|.', re.DOTALL
+    ),
     "'": re.compile(rf"{_SLOT}|(?P<quote>')|.", re.DOTALL),
 }
 
@@ -34,22 +36,22 @@ class Slot:
 def split_command(command: str, declared: Container[str]) -> tuple[str | Slot, ...]:
     """Inside quotes only `declared` names count, so that awk's '{print}' is left alone."""
     parts: list[str | Slot] = []
-    quote, murky, position = "", "", 0
+    quote, unsafe, position = "", "", 0
     while token := _TOKENS[quote].match(command, position):
         position, found = token.end(), token.groupdict()
         if (name := found["slot"]) and (name in declared or not quote):
-            if murky:
+            if unsafe:
                 raise ConfigError(
-                    f"{{{name}}} comes after {murky}, where quotes cannot keep a value as text. "
+                    f"{{{name}}} comes after {unsafe}, where quotes cannot keep a value as text. "
                     f'Start the command with value={{{name}}}; and use "$value".'
                 )
             parts.append(Slot(name, quote))
             continue
         parts.append(token[0])
-        murky = murky or found.get("murky") or ""
+        unsafe = unsafe or found.get("unsafe") or ""
         if found["quote"]:
             quote = "" if quote else found["quote"]
-    if not command or (quote and not murky):
+    if not command or (quote and not unsafe):
         raise ConfigError(f"a {quote} is never closed." if quote else "the command is empty.")
     return tuple(parts)
 

@@ -36,7 +36,7 @@ def read_file(path: Path) -> AgentFile:
         raise ConfigError(f"{source}:1: no front matter. Start with the lines ---, name: NAME, ---")
     if (closing := _CLOSING.search(text, opening.end())) is None:
         raise ConfigError(f"{source}:1: the front matter never ends. Add a line with --- after it.")
-    header = _TOOLS_FIELD.sub(_shield, text[opening.end() : closing.start()])
+    header = _TOOLS_FIELD.sub(_escape_patterns, text[opening.end() : closing.start()])
     document = parse_yaml(header, source, first_line=opening[0].count("\n") + 1)
     for key, entry in evolve(document, name="the front matter").fields().items():
         if key in _CONNECTION:
@@ -51,7 +51,7 @@ def read_file(path: Path) -> AgentFile:
     return AgentFile(path=path, body=read_body(body), settings=Settings(**chosen), **fields)
 
 
-def _shield(field: re.Match[str]) -> str:
+def _escape_patterns(field: re.Match[str]) -> str:
     """YAML lets no bare value start with @ or *, so they get a + that `_tools` takes off."""
     return re.sub(r"(?<=[\s,\[])(?=[@*])", "+", field[0])
 

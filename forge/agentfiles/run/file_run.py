@@ -71,11 +71,11 @@ class FileRun:
         self._store(progress, with_totals=True)
         return await self._attempt(self._loop_for(step, system_prompt), progress, message)
 
-    async def go_on(self, step: Step, progress: StepProgress, answer: str | None) -> Result:
+    async def resume(self, step: Step, progress: StepProgress, answer: str | None) -> Result:
         return await self._attempt(self._loop_for(step, None), progress, answer)
 
     async def holds(self, condition: Text, seen: Mapping[str, Any]) -> bool:
-        return bool(await evaluate(condition, self._scope.around(seen)))
+        return bool(await evaluate(condition, self._scope.namespace(seen)))
 
     async def _resume(self, answer: str | None) -> Result:
         """Go on with the last turn, or answer its question."""
@@ -156,7 +156,7 @@ class FileRun:
         return [block for block in attachments if not any(block in text for text in said)]
 
     async def _message(self, template: Text, context: list[str], seen: Mapping[str, Any]) -> str:
-        text = (await render(template, self._scope.around(seen))).strip()
+        text = (await render(template, self._scope.namespace(seen))).strip()
         # A file that never mentions the prompt must not lose it.
         unused = "" if _uses(self.file, "user_prompt") else seen["user_prompt"]
         if not (text or unused):
@@ -165,7 +165,7 @@ class FileRun:
 
     async def _system_prompt(self, seen: Mapping[str, Any]) -> str:
         """The caller's part is text and not a template. It goes last, so that it wins."""
-        variables = self._scope.around(seen)
+        variables = self._scope.namespace(seen)
         own = [(await render(text, variables)).strip() for text in self.file.instructions]
         parts = [*self.file_tools.guidance, *own, self.overrides.system_prompt]
         return "\n\n".join(filter(None, parts))

@@ -49,7 +49,7 @@ class Scope:
     file_tools: FileTools
     turn: Turn
 
-    def around(self, variables: Mapping[str, Any]) -> dict[str, Any]:
+    def namespace(self, variables: Mapping[str, Any]) -> dict[str, Any]:
         """The variables, over the functions and the task list as it is now."""
         environment = self.file_tools.environment
         tools = (tool for tool in environment.get_tools() if tool.name not in BUILT_IN)
@@ -75,7 +75,7 @@ class Scope:
         """Run the calls in turn, and give what they assign. One that fails assigns None."""
         assigned: dict[str, Any] = {}
         for call in calls:
-            seen = self.around({**variables, **assigned})
+            seen = self.namespace({**variables, **assigned})
             arguments = to_plain(await render_value(call.args, call.tool, seen))
             name = "shell" if call.tool.text == "run" else call.tool.text
             result = await self.file_tools.call(name, arguments, self.turn)

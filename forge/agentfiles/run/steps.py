@@ -94,7 +94,7 @@ class StepRunner(Protocol):
     async def begin(self, step: Step, progress: StepProgress, seen: Mapping[str, Any]) -> Result:
         """Render a step and run it on an empty memory."""
 
-    async def go_on(self, step: Step, progress: StepProgress, answer: str | None) -> Result:
+    async def resume(self, step: Step, progress: StepProgress, answer: str | None) -> Result:
         """Take up the attempt that was under way."""
 
     async def holds(self, condition: Text, seen: Mapping[str, Any]) -> bool: ...
@@ -187,7 +187,7 @@ class StepRun:
     async def _attempt(self, step: Step) -> Result:
         if self.is_resumed:
             self.is_resumed = False
-            return await self.runner.go_on(step, self.progress, self.answer)
+            return await self.runner.resume(step, self.progress, self.answer)
         return await self.runner.begin(step, self.progress, self._seen(step))
 
     def _seen(self, step: Step) -> dict[str, Any]:

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from attrs import evolve, frozen
 
 from forge.agentfiles.file.definition import AgentFile
-from forge.agentfiles.run.seen import as_seen
 from forge.agentfiles.run.steps import StepProgress
+from forge.agentfiles.run.user_view import user_view
 from forge.environment import Environment
 from forge.errors import ConfigError
 from forge.memory.history.entries import Replay
@@ -65,7 +65,7 @@ def chat_history(environment: Environment, earlier: Iterable[Message]) -> list[d
     """With prompts as typed. As rendered, each would hold all before it, and double the size."""
     prompts = environment.snapshot().get(_PROMPTS, {})
     typed = (evolve(m, content=prompts.get(_digest(m.content), m.content)) for m in earlier)
-    said = (m for m in as_seen(typed) if isinstance(m, Message) and m.role != "tool")
+    said = (m for m in user_view(typed) if isinstance(m, Message) and m.role != "tool")
     return [{"role": m.role, "content": m.content} for m in said]
 
 

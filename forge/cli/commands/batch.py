@@ -12,7 +12,7 @@ from typer import Argument, Option
 from forge._support.extras import require_extra
 from forge.batch import Task
 from forge.batch.ledger import Ledger, open_ledger
-from forge.batch.running import DEFAULT_CONCURRENCY, BatchStoppedError, run_here
+from forge.batch.running import DEFAULT_CONCURRENCY, BatchStoppedError, run_in_process
 from forge.cli.display.batch_progress import Unattended, counted, showing, summary_line
 from forge.cli.exits import Exit
 from forge.cli.flags.groups import with_flag_groups
@@ -102,7 +102,9 @@ def command(
                 stored = config.history_enabled if history is None else history
                 at_once = concurrency or DEFAULT_CONCURRENCY
                 run_to_the_end(
-                    _here(ledger, agent_flags, config, team, schema, stored, at_once, prompter)
+                    _in_process(
+                        ledger, agent_flags, config, team, schema, stored, at_once, prompter
+                    )
                 )
             code = Exit.ERROR if ledger.summary.failed or ledger.summary.bad_rows else Exit.OK
         except BatchStoppedError as stop:
@@ -121,7 +123,7 @@ def command(
 _DETACHED = "The queued tasks go on. Run the same command to attach, or add --cancel to stop them."
 
 
-async def _here(
+async def _in_process(
     ledger: Ledger,
     flags: AgentFlags,
     config: Config,
@@ -141,7 +143,7 @@ async def _here(
         async with assemble(flags, config, prompter, team) as assembly:
             await (await assembly.agent()).aclose()  # A wrong flag fails once, not for each task.
             with showing(ledger, prompter):
-                await run_here(ledger, run, concurrency)
+                await run_in_process(ledger, run, concurrency)
 
 
 async def _on_temporal(

@@ -19,7 +19,7 @@ from forge.cli.display.terminal import someone_is_there, tell
 from forge.cli.exits import Exit
 from forge.cli.flags.groups import with_flag_groups
 from forge.cli.interactive.line_chat import talk
-from forge.cli.interactive.slash import Conversation, OwnConversation
+from forge.cli.interactive.slash import CommandConversation, Conversation
 from forge.cli.setup.assembly import AgentFlags, assemble
 from forge.cli.setup.config import load_config
 from forge.cli.setup.conversations import HistoryFlags
@@ -71,7 +71,7 @@ async def opened(
     team = read_team(names, config, storage.continued, "chat-assistant")
     storage = storage.for_agent(team[0])
     async with assemble(flags, config, prompter, team) as assembly:
-        conversation = await OwnConversation.open(assembly, storage)
+        conversation = await CommandConversation.open(assembly, storage)
         try:
             yield conversation
         finally:

@@ -12,7 +12,7 @@ from forge.cli.display.terminal import show, show_table, tell
 from forge.cli.flags.groups import with_flag_groups
 from forge.cli.flags.models import ModelChoice, ModelFlags
 from forge.cli.setup.config import config_path, load_config, save_model_settings
-from forge.evals.doctor import PROTOCOLS, Contestant, examine, try_protocol, winner
+from forge.evals.doctor import PROTOCOLS, ProtocolTrial, best_trial, run_checks, try_protocol
 from forge.evals.runner import MakeAgent
 from forge.evals.suites import load_suite
 from forge.evals.summary import HEADING
@@ -30,7 +30,7 @@ def command(
 ) -> None:
     """Check a model and its server, and find the protocol that suits it."""
     choice = model.choose(load_config())
-    healthy, best = asyncio.run(_consult(choice, tasks))
+    healthy, best = asyncio.run(_diagnose(choice, tasks))
     if save and best:
         save_model_settings(choice.name, **model.to_store().values() | {"protocol": best.protocol})
         show(f"Saved in {config_path()}.")
@@ -39,18 +39,20 @@ def command(
     raise Exit(exits.Exit.OK if healthy else exits.Exit.ERROR)
 
 
-async def _consult(choice: ModelChoice, tasks: int) -> tuple[bool, Contestant | None]:
+async def _diagnose(choice: ModelChoice, tasks: int) -> tuple[bool, ProtocolTrial | None]:
     failed = []
     async with choice.opened() as provider:
-        async for finding in examine(provider):
+        async for finding in run_checks(provider):
             show(f"{finding.status:4}  {finding.check:12}  {finding.detail}")
             if finding.fix:
                 show(f"{'':20}{finding.fix}")
             if finding.status == "fail":
                 failed.append(finding.check)
         make_agent = partial(DefaultAgent, provider, **choice.settings.chosen())
-        tried = await _contest(make_agent, tasks) if tasks and "connection" not in failed else []
-    best = winner(tried)
+        tried = (
+            await _try_protocols(make_agent, tasks) if tasks and "connection" not in failed else []
+        )
+    best = best_trial(tried)
     if failed:
         show(f"\nVerdict: not ready. Apply the fix for: {', '.join(failed)}.")
     elif best:
@@ -64,15 +66,15 @@ async def _consult(choice: ModelChoice, tasks: int) -> tuple[bool, Contestant | 
     return not failed and bool(best or not tasks), best
 
 
-async def _contest(make_agent: MakeAgent, tasks: int) -> list[Contestant]:
-    cases, contestants = load_suite("tasks:v1", half="tune", limit=tasks), []
+async def _try_protocols(make_agent: MakeAgent, tasks: int) -> list[ProtocolTrial]:
+    cases, trials = load_suite("tasks:v1", half="tune", limit=tasks), []
     for protocol in PROTOCOLS:
         tell(f"Trying {protocol} on {len(cases)} tasks...")
-        contestants.append(await try_protocol(make_agent, protocol, cases))
+        trials.append(await try_protocol(make_agent, protocol, cases))
     show("")
-    if rows := [(one.protocol, *one.summary.row()) for one in contestants if one.summary]:
+    if rows := [(one.protocol, *one.summary.row()) for one in trials if one.summary]:
         show_table(("protocol", *HEADING), rows)
-    for one in contestants:
+    for one in trials:
         if one.error:
             show(f"{one.protocol}: {one.error}")
-    return contestants
+    return trials

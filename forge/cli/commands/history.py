@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option, Typer
 
 from forge._support.user_files import write_atomically
-from forge.agentfiles.run.seen import as_seen
+from forge.agentfiles.run.user_view import user_view
 from forge.cli.display.terminal import show, show_table, tell
 from forge.cli.display.wording import stored_line
 from forge.cli.setup.conversations import find_conversation, open_history, stored_conversation
@@ -47,7 +47,7 @@ def show_conversation(conversation: Id, form: Format = "text") -> None:
     info, ending = stored.info, stored.result.reason if stored.result else "not ended"
     agent = info.agent or "unnamed agent"
     show(f"{info.id}: {agent} on {info.machine}, {_when(info.updated)}, {ending}")
-    for item in as_seen(stored.messages):
+    for item in user_view(stored.messages):
         show(stored_line(item))
 
 

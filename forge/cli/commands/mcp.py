@@ -55,8 +55,8 @@ def add(
 ) -> None:
     """Add a server, by --url or by --command. ${NAME} in a value is read when it starts."""
     given = {
-        "command": program and (_anchored(program) if os.path.dirname(program) else program),
-        "args": [_anchored(word) for word in args or ()],
+        "command": program and (_absolute(program) if os.path.dirname(program) else program),
+        "args": [_absolute(word) for word in args or ()],
         "env": _pairs("--env", "=", env),
         "url": url,
         "headers": _pairs("--header", ":", header),
@@ -99,7 +99,7 @@ def remove(name: Name) -> None:
     tell(f"Removed {name}.")
 
 
-def _anchored(word: str) -> str:
+def _absolute(word: str) -> str:
     """The server starts wherever Forge runs, and another folder's server.py is another program."""
     return os.path.abspath(word) if re.search(r"[./\\]", word) and os.path.isfile(word) else word
 

@@ -10,7 +10,13 @@ from forge.agentfiles import AgentFile
 from forge.agentfiles.checking import check_names, preamble_of
 from forge.agentfiles.file.body import Step
 from forge.agentfiles.file.toolset import servers_of
-from forge.agentfiles.preview import PlannedStep, PreviewProvider, inert, plan, rehearsal
+from forge.agentfiles.preview import (
+    PlannedStep,
+    PreviewProvider,
+    plan,
+    with_nothing_to_run,
+    with_steps_run_once,
+)
 from forge.agentfiles.run.attachments import source_of
 from forge.cli.display.output import Output
 from forge.cli.display.terminal import show, show_table
@@ -33,7 +39,7 @@ async def first_requests(
 ) -> tuple[list[Request], list[str]]:
     """Each step's first request, and the names of the tools."""
     flags = evolve(flags, max_iterations=None, budgets=BudgetFlags())
-    team = [rehearsal(team[0]), *team[1:]]
+    team = [with_steps_run_once(team[0]), *team[1:]]
     async with assemble(flags, config, output.prompter, team, offline=True) as assembly:
         async with await assembly.agent(references=task.typed) as agent:
             result = await watch_turn(agent, task.text or _NO_TASK, output.show_faults)
@@ -68,7 +74,9 @@ async def dry_run(
     for name in flags.attach or ():
         source_of(name, user_attachments())
     idle = evolve(flags, attach=None, tools=evolve(flags.tools, mcp=False, mcp_config=None))
-    requests, tools = await first_requests(idle, config, output, [*map(inert, team)], task)
+    requests, tools = await first_requests(
+        idle, config, output, [*map(with_nothing_to_run, team)], task
+    )
     planned = plan(file, requests[0], flags.max_iterations)
     facts = {
         "Agent": [file.name],
@@ -93,17 +101,17 @@ async def dry_run(
 
 def _row(planned: PlannedStep) -> tuple[str, ...]:
     needs, tokens = ", ".join(planned.needs) or "-", _tokens(planned.least, planned.most)
-    return planned.step.name, tokens, needs, ", ".join(_doings(planned.step)) or "-"
+    return planned.step.name, tokens, needs, ", ".join(_actions(planned.step)) or "-"
 
 
-def _doings(step: Step) -> list[str]:
-    doings = [f"runs {call.tool.text}" for call in step.calls]
-    doings += [f"assigns {step.assign}"] if step.assign else []
+def _actions(step: Step) -> list[str]:
+    actions = [f"runs {call.tool.text}" for call in step.calls]
+    actions += [f"assigns {step.assign}"] if step.assign else []
     if step.condition:
         word = "while" if step.repeat_while else "until"
-        doings.append(f"repeats up to {step.max_iterations} times {word} {step.condition.text}")
-    doings += [f"tries {step.max_retries + 1} times"] if step.max_retries else []
-    return doings + ["may fail"] * step.continue_on_error
+        actions.append(f"repeats up to {step.max_iterations} times {word} {step.condition.text}")
+    actions += [f"tries {step.max_retries + 1} times"] if step.max_retries else []
+    return actions + ["may fail"] * step.continue_on_error
 
 
 def _tokens(least: Usage, most: Usage) -> str:

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 
 from forge.agent.agent import Agent
-from forge.agentfiles.run.seen import as_seen
+from forge.agentfiles.run.user_view import user_view
 from forge.cli.display.output import Output, OutputFlags
 from forge.cli.display.questions import Choice
 from forge.cli.display.terminal import (
@@ -31,7 +31,7 @@ def chat(agent: Agent) -> None:
 
 async def talk(conversation: Conversation, output: Output) -> Exit:
     """A script that pipes its lines in learns from the exit code whether one of them failed."""
-    for item in as_seen(conversation.earlier):
+    for item in user_view(conversation.earlier):
         tell(stored_line(item))
     if someone_is_there():
         with contextlib.suppress(ImportError):

@@ -51,14 +51,14 @@ class Conversation:
 
 
 @define(kw_only=True)
-class OwnConversation(Conversation):
+class CommandConversation(Conversation):
     """With the command line's agent, which can be built again."""
 
     assembly: Assembly
     storage: Storage
 
     @classmethod
-    async def open(cls, assembly: Assembly, storage: Storage) -> OwnConversation:
+    async def open(cls, assembly: Assembly, storage: Storage) -> CommandConversation:
         agent = await assembly.agent(references=True, **storage.options())
         earlier = storage.continued.messages if storage.continued else ()
         return cls(agent, earlier, assembly=assembly, storage=storage)

@@ -16,7 +16,7 @@ from forge._support.user_files import read_text
 from forge.agentfiles.file.lookup import SHIPPED
 from forge.batch import Task
 from forge.batch.results import digest
-from forge.batch.resuming import take_up
+from forge.batch.resuming import resume_or_start
 from forge.cli.flags.models import ModelChoice, ModelFlags
 from forge.cli.flags.tools import ToolFlags
 from forge.cli.setup.assembly import AgentFlags, Assembly
@@ -36,7 +36,9 @@ _SENT_AS_FLAGS = frozenset({"protocol", "constrain", "coach"})
 async def run_task(
     assembly: Assembly, task: Task, history: History | None, schema: dict[str, Any] | None
 ) -> Result:
-    history, prompt = await take_up(task, None if assembly.team[0].disable_history else history)
+    history, prompt = await resume_or_start(
+        task, None if assembly.team[0].disable_history else history
+    )
     agent = await assembly.agent(
         name="batch", output_type=schema, history=history, conversation_id=task.conversation_id
     )

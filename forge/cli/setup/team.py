@@ -58,10 +58,10 @@ def _is_bare_agent(word: str, following: int) -> bool:
 def _agents_of(conversation: StoredConversation) -> list[str]:
     with open_history() as history:
         paths = stored_paths(history, conversation.info.id)
-    return [_still_there(Path(path)) for path in paths]
+    return [_relocated(Path(path)) for path in paths]
 
 
-def _still_there(path: Path) -> str:
+def _relocated(path: Path) -> str:
     """The file may have moved, with its project or with Forge itself."""
     if os.path.isfile(path):
         return str(path)

@@ -16,7 +16,7 @@ from forge.errors import ConfigError, HistoryError
 from forge.memory.history.store import FORMAT, ConversationInfo, check_format, in_use, taken_over
 
 # Without these, a server that has vanished holds a worker for many minutes.
-_PATIENCE = {"connect_timeout": 10, "keepalives_idle": 30, "tcp_user_timeout": 30_000}
+_TIMEOUTS = {"connect_timeout": 10, "keepalives_idle": 30, "tcp_user_timeout": 30_000}
 # As long as SQLite waits. A limit that the server or the URL has set stays.
 _LOCK_TIMEOUT = "30s"
 _LIMIT_LOCK_WAITS = """
@@ -68,7 +68,7 @@ class PostgresStore:
     """A `HistoryStore` on one connection, whose advisory locks show that its writers are alive."""
 
     def __init__(self, url: str) -> None:
-        self._settings = {**_PATIENCE, **_read_url(url)}
+        self._settings = {**_TIMEOUTS, **_read_url(url)}
         self._mutex = threading.RLock()
         # Advisory locks are re-entrant, so they do not keep this connection's own writers apart.
         self._held: dict[str, str] = {}

@@ -42,7 +42,7 @@ class ChatApp(App[None]):
 
     def __init__(self) -> None:
         super().__init__()
-        self._transcript = ChatLog()
+        self._chat_log = ChatLog()
         self._choices = Choices()
         self._composer = Composer(self._choices)
         self._status = StatusLine()
@@ -54,17 +54,17 @@ class ChatApp(App[None]):
         self._early: list[str] = []
 
     def compose(self) -> ComposeResult:
-        yield from (self._transcript, self._choices, self._composer, self._status)
+        yield from (self._chat_log, self._choices, self._composer, self._status)
 
     async def on_mount(self) -> None:
         self._reset_status()
-        await self._transcript.replay(self.conversation.earlier)
+        await self._chat_log.replay(self.conversation.earlier)
         for text in self._early:
             self.tell(text)
 
     def tell(self, text: str) -> None:
-        if self._transcript.is_attached:
-            self._transcript.note(text, "warning")
+        if self._chat_log.is_attached:
+            self._chat_log.note(text, "warning")
         else:
             self._early.append(text)
 
@@ -74,9 +74,9 @@ class ChatApp(App[None]):
             while self._drawing:
                 await asyncio.sleep(0.01)
             if question.detail:
-                self._transcript.note(question.coloured_detail(), "detail")
-            self._transcript.note(question.text, "question")
-            self._transcript.anchor()
+                self._chat_log.note(question.coloured_detail(), "detail")
+            self._chat_log.note(question.text, "question")
+            self._chat_log.anchor()
             self._choices.offer(question)
             self._answer = asyncio.get_running_loop().create_future()
             try:
@@ -118,7 +118,7 @@ class ChatApp(App[None]):
             fold.collapsed = closing
 
     def action_page(self, pages: int) -> None:
-        self._transcript.scroll_relative(y=pages * self._transcript.size.height, animate=False)
+        self._chat_log.scroll_relative(y=pages * self._chat_log.size.height, animate=False)
 
     def _reset_status(self) -> None:
         model, window = self.conversation.model, self.conversation.info.context_window
@@ -130,12 +130,12 @@ class ChatApp(App[None]):
         if is_exit(text):
             self.exit()
             return
-        self._transcript.anchor()
+        self._chat_log.anchor()
         if self._job and (is_command(text) or not self._in_turn):
-            self._transcript.note("Wait for this to finish, or press Esc.", "warning")
+            self._chat_log.note("Wait for this to finish, or press Esc.", "warning")
             self._composer.insert(text)
             return
-        self._transcript.note(text, "user")
+        self._chat_log.note(text, "user")
         if self._answer is not None and not self._answer.done():
             self._answer.set_result(text)
         elif self._in_turn:
@@ -151,7 +151,7 @@ class ChatApp(App[None]):
         try:
             await work
         except ForgeError as error:
-            self._transcript.note(f"Error: {error}", "error")
+            self._chat_log.note(f"Error: {error}", "error")
         finally:
             self._job, self._in_turn = None, False
             self._status.change(busy=False)
@@ -164,14 +164,14 @@ class ChatApp(App[None]):
                 self._in_turn = False  # Too late to steer.
                 self._choices.offer(Choice("", event.result.suggestions))
             self._drawing = True
-            await self._transcript.show(event)
+            await self._chat_log.show(event)
             self._drawing = False
 
     async def _command(self, line: str) -> None:
         agent = self.conversation.agent
         said = await run_command(line, self.conversation)
         if line == "/clear":
-            await self._transcript.remove_children()
+            await self._chat_log.remove_children()
         if self.conversation.agent is not agent:
             self._reset_status()
-        self._transcript.note(f"{said}\n{KEYS}" if line == "/help" else said)
+        self._chat_log.note(f"{said}\n{KEYS}" if line == "/help" else said)

@@ -15,7 +15,7 @@ from textual.widgets import Collapsible, Markdown, Static
 from textual.widgets.markdown import MarkdownStream
 
 from forge import events
-from forge.agentfiles.run.seen import as_seen
+from forge.agentfiles.run.user_view import user_view
 from forge.cli.display.terminal import printable
 from forge.cli.display.wording import call_summary, notice
 from forge.messages import LOOP_BREAKING, Message, Reason, Result, ToolCall
@@ -60,7 +60,7 @@ class ChatLog(VerticalScroll, can_focus=False):
 
     async def show(self, event: events.Event) -> None:
         if event.agent is None:
-            await self._void_if_retried(event)
+            await self._discard_if_retried(event)
         match event:
             case events.ToolCallStart(call_id, name, arguments) if name not in LOOP_BREAKING:
                 self._start_call(call_id, name, arguments, event.agent)
@@ -75,7 +75,7 @@ class ChatLog(VerticalScroll, can_focus=False):
 
     async def replay(self, messages: Iterable[Message]) -> None:
         """Show the turns of a conversation that is resumed."""
-        for item in as_seen(messages):
+        for item in user_view(messages):
             if isinstance(item, ToolCall):
                 self._start_call(item.id, item.name, item.arguments)
             elif item.role == "tool":
@@ -85,7 +85,7 @@ class ChatLog(VerticalScroll, can_focus=False):
             else:
                 await self._say(item.content)
 
-    async def _void_if_retried(self, event: events.Event) -> None:
+    async def _discard_if_retried(self, event: events.Event) -> None:
         """A retry takes back the words of the attempt before it, but not of a reply that stood."""
         if isinstance(event, events.RetryEvent):
             await self.remove_children([w for w in self._attempt if w.is_attached])

@@ -11,7 +11,7 @@ from forge.tools.tool import as_text
 _ATTACHED = re.compile(r'<attachment name="([^\n]*)">\n.*?\n</attachment>\n\n', re.DOTALL)
 
 
-def as_seen(messages: Iterable[Message]) -> Iterator[Message | ToolCall]:
+def user_view(messages: Iterable[Message]) -> Iterator[Message | ToolCall]:
     """No notes, attachments by name only, and each answer as the assistant's words."""
     finishing = set()
     for message in messages:
