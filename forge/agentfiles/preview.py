@@ -79,7 +79,8 @@ def plan(file: AgentFile, first: Request, max_turns: int | None) -> list[Planned
     """`first` holds the system prompt and the task. It is made `with_nothing_to_run`."""
     fixed = [m.content for m in first.messages] + [text.text for text in file.instructions]
     fixed += [json.dumps(to_plain(tool)) for tool in first.tools]
-    turns, preamble = max_turns or file.max_turns or DEFAULT_MAX_TURNS, preamble_of(file)
+    turns = max_turns or file.max_turns or DEFAULT_MAX_TURNS
+    preamble = preamble_of(file)
     sources = {call.assign: call.tool.text for call in preamble.calls}
     planned = []
     for step in file.body.steps or [evolve(preamble, name=file.name, calls=())]:

@@ -51,7 +51,8 @@ class _LoadOnUse(TyperGroup):
         name, _, rest = super().resolve_command(ctx, args)
         if name is None:
             return None, None, rest
-        command, holder = import_module(f"forge.cli.commands.{name}").command, _typer()
+        command = import_module(f"forge.cli.commands.{name}").command
+        holder = _typer()
         if isinstance(command, typer.Typer):
             holder.add_typer(command, name=name, help=COMMANDS[name], no_args_is_help=True)
         else:

@@ -35,7 +35,8 @@ async def watch_turn(agent: Agent, prompt: str | None, show: Emit) -> Result:
 
 async def interruptible(work: Coroutine[Any, Any, T]) -> T | None:
     """None if Ctrl-C cut it short."""
-    task, loop = asyncio.create_task(work), asyncio.get_running_loop()
+    task = asyncio.create_task(work)
+    loop = asyncio.get_running_loop()
     with on_signal(signal.SIGINT, lambda *_: loop.call_soon_threadsafe(task.cancel)):
         await asyncio.wait([task])
     return None if task.cancelled() else task.result()

@@ -87,7 +87,8 @@ def _marker(text: str, start: int, end: int, reference: str) -> str:
 def _matches(text: str, search: str, offset: int, tokens: int) -> str:
     """Plain text, not a pattern: a model's regular expression could run for ever."""
     found = re.compile(re.escape(search), re.IGNORECASE).finditer(text, offset)
-    shown, covered = "", 0
+    shown = ""
+    covered = 0
     for match in found:
         if match.end() <= covered:
             continue

@@ -30,7 +30,8 @@ class ToolRegistry:
     def add(self, tool: Tool, *, replace: bool) -> Tool:
         """Returns the tool as registered. In a clash, a server's tool becomes `server__name`."""
         _check(tool)
-        tools, server = self.tools, _server_of(tool)
+        tools = self.tools
+        server = _server_of(tool)
         holder = tools.get(tool.name)
         if server != "local":
             own = _server_of(tools.get(f"{server}__{tool.name}")) == server

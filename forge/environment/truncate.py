@@ -15,7 +15,8 @@ def gap_in(text: str, limit: OutputLimit, tokens: int) -> tuple[int, int] | None
     fits = size <= limit.characters and _within(text, tokens)
     if fits and (limit.lines is None or text.count("\n", 0, size - 1) < limit.lines):
         return None
-    start, end = size, 0
+    start = size
+    end = 0
     if not fits:
         start = fitting(text[:half], tokens // 2)
         end = size - fitting(text[size - half :], tokens // 2, from_end=True)
@@ -23,7 +24,8 @@ def gap_in(text: str, limit: OutputLimit, tokens: int) -> tuple[int, int] | None
         start = text.rfind("\n", start // 2, start) + 1 or start
         end = text.find("\n", end - 1, (end + size) // 2) + 1 or end
     if limit.lines is not None and text.count("\n", 0, size - 1) >= limit.lines:
-        first, last = (limit.lines + 1) // 2, limit.lines // 2
+        first = (limit.lines + 1) // 2
+        last = limit.lines // 2
         start = min(start, sum(map(len, text.split("\n", first)[:first])) + first)
         end = max(end, min(size, len(text.removesuffix("\n").rsplit("\n", last)[0]) + 1))
         end = end if last else size

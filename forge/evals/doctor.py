@@ -155,7 +155,8 @@ async def _cache(provider: Provider, info: ModelInfo) -> Finding:
 
 
 async def _send(provider: Provider, info: ModelInfo, prompt: str) -> tuple[Usage, float]:
-    started, usage = time.monotonic(), Usage()
+    started = time.monotonic()
+    usage = Usage()
     limit = 16 if info.native_tools else 1  # OpenAI refuses a lower limit.
     async for chunk in provider.stream(Request([Message("user", prompt)], max_tokens=limit)):
         usage = chunk.usage or usage

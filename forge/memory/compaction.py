@@ -60,7 +60,8 @@ def old_outputs(
     messages: Sequence[Message], spare: float, measure: Callable[[str], int] = count_tokens
 ) -> list[int]:
     """The long outputs but the newest, which stay if they are unread or fit in `spare`."""
-    old, unread = long_outputs(messages), newest_start(messages)
+    old = long_outputs(messages)
+    unread = newest_start(messages)
     while old:
         spare -= measure(messages[old[-1]].content)
         if spare < 0 and old[-1] < unread:
@@ -110,7 +111,8 @@ def with_summary(
     All that the user said about the present task stays. What they said before it stays as far as
     it fits in `spare` tokens, newest first.
     """
-    request, kept = current_request(messages), []
+    request = current_request(messages)
+    kept = []
     for index in reversed(range(start)):
         message = messages[index]
         if is_from_user(message) and index < request:

@@ -98,7 +98,8 @@ class ConversationMemory:
         with self._lock:
             known = dict(zip(map(id, self._messages), self._sizes, strict=True))
             self._sizes = [known.get(id(message)) or _size(message) for message in held]
-            self._messages, self._tokens = held, sum(self._sizes)
+            self._messages = held
+            self._tokens = sum(self._sizes)
             self._keep_limit()
 
     def clear(self) -> None:

@@ -52,7 +52,8 @@ def drop_order(messages: Sequence[Message]) -> list[Exchange]:
     An earlier request goes with the last reply to it, as chat templates refuse a conversation
     that the model opens. Summaries, and what the user has added to the present task, go last.
     """
-    request, newest = current_request(messages), newest_start(messages)
+    request = current_request(messages)
+    newest = newest_start(messages)
     groups = [group for group in exchanges(messages) if group[0] < newest or group[0] == request]
     order: list[Exchange] = []
     valued: list[Exchange] = []

@@ -113,7 +113,8 @@ def _read(body: _Field) -> Chat:
         raise limit.fault("must be 1 or more.")
     if not 0 <= (body["temperature"].optional(float, int) or 0) < math.inf:
         raise body["temperature"].fault("is out of range. Give a value such as 0.7.")
-    effort, stop = body["reasoning_effort"], body["stop"]
+    effort = body["reasoning_effort"]
+    stop = body["stop"]
     stops = [stop] if isinstance(stop.optional(str, list), str) else stop.items()
     return Chat(
         request=Request(
@@ -165,7 +166,8 @@ def _text(content: _Field) -> str:
 
 
 def _call(call: _Field) -> ToolCall:
-    name, written = call["function"]["name"], call["function"]["arguments"]
+    name = call["function"]["name"]
+    written = call["function"]["arguments"]
     read = native_call("unnamed", written.optional(str, dict), None)
     if read.error:
         raise written.fault("must be a JSON object in a string.")
@@ -178,7 +180,8 @@ def _tools(listed: _Field) -> dict[str, ToolSpec]:
     for item in listed.items():
         if item["type"].value is not None:
             item["type"].one_of("function")
-        name, parameters = item["function"]["name"], item["function"]["parameters"]
+        name = item["function"]["name"]
+        parameters = item["function"]["parameters"]
         if not _TOOL_NAME.fullmatch(name.required(str)):
             raise name.fault("must be up to 128 letters, digits, '_', '-' and '.'.")
         if name.value in tools:
@@ -200,10 +203,12 @@ def _choose(tools: dict[str, ToolSpec], choice: _Field) -> tuple[list[ToolSpec],
     elif isinstance(choice.value, str):
         mode = choice.one_of("auto", "none", "required")
     elif choice["type"].one_of("function", "allowed_tools") == "function":
-        mode, named = "required", [choice]
+        mode = "required"
+        named = [choice]
     else:
         allowed = choice["allowed_tools"]
-        mode, named = allowed["mode"].one_of("auto", "required"), allowed["tools"].items()
+        mode = allowed["mode"].one_of("auto", "required")
+        named = allowed["tools"].items()
     if named is not None:
         names = [item["function"]["name"].required(str) for item in named]
         for name in names:

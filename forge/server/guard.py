@@ -22,7 +22,8 @@ class Guard:
     allowed_hosts: frozenset[str]
 
     def check(self, request: Request) -> None:
-        host, origin = request.headers.get("host", "").lower(), request.headers.get("origin")
+        host = request.headers.get("host", "").lower()
+        origin = request.headers.get("origin")
         name = host_name(host)
         reached = _address((request.scope.get("server") or ("",))[0])
         is_own_address = reached is not None and _address(name) == reached

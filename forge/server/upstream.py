@@ -43,7 +43,8 @@ class Relay:
         return await self.upstream.describe()
 
     async def stream(self, request: Request) -> AsyncIterator[Chunk]:
-        chunks, shown = self.upstream.stream(request), False
+        chunks = self.upstream.stream(request)
+        shown = False
         try:
             async for chunk in _until_stop(chunks, self.stops):
                 if self.show and (chunk.text or chunk.reasoning):
@@ -67,7 +68,8 @@ def before_stop(text: str, stops: Sequence[str]) -> str:
 
 async def _until_stop(chunks: AsyncIterator[Chunk], stops: Sequence[str]) -> AsyncIterator[Chunk]:
     """Holds back as much text as could be the start of a stop sequence."""
-    held, reach = "", max(map(len, stops), default=1) - 1
+    held = ""
+    reach = max(map(len, stops), default=1) - 1
     async for chunk in chunks:
         text = held + chunk.text
         if (kept := before_stop(text, stops)) != text:

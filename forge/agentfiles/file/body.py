@@ -87,7 +87,8 @@ class Body:
 
 
 def read_body(body: Text) -> Body:
-    sections, position = [Step(name="", template=evolve(body, text=""))], 0
+    sections = [Step(name="", template=evolve(body, text=""))]
+    position = 0
 
     def extend(text: str, *calls: TemplateCall) -> None:
         last = sections[-1]
@@ -129,7 +130,8 @@ def _directives(body: Text) -> Iterator[tuple[str, Entry, int, int]]:
     """Each directive's kind, attributes, start and end."""
     end = 0
     while found := _OPENING.search(body.text, end):
-        kind, line = found[2].lower(), body.line + body.text.count("\n", 0, found.start())
+        kind = found[2].lower()
+        line = body.line + body.text.count("\n", 0, found.start())
         place = Entry({}, body.source, line, kind)
         if kind not in (kinds := ("step", "tool", "ignore")):
             raise place.fault(f"unknown directive {kind!r}. {choices(kind, kinds)}")
@@ -156,7 +158,8 @@ def _attributes(text: str, position: int, place: Entry) -> tuple[Entry, int]:
             position = _closing_brace(text, key.end(), place)
             found[key[1]] = text[key.end() : position]
         elif value := _VALUE.match(text, key.end()):
-            found[key[1]], position = value[value.lastindex or 0], value.end()
+            found[key[1]] = value[value.lastindex or 0]
+            position = value.end()
         else:
             raise place.fault(advice)
     if "args" in found:

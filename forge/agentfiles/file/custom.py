@@ -94,7 +94,8 @@ def read_custom_tools(listed: Entry) -> tuple[CustomTool, ...]:
 def _tool(entry: Entry) -> CustomTool:
     known = ("name", "description", "command", "parameters", "timeout")
     found = values.given(entry, known, "name", "command")
-    name, command = _name(values.word(found["name"]), found["name"]), Text.of(found["command"])
+    name = _name(values.word(found["name"]), found["name"])
+    command = Text.of(found["command"])
     listed = found["parameters"].fields() if "parameters" in found else {}
     parameters = {_name(key, each): _parameter(each) for key, each in listed.items()}
     try:
@@ -128,7 +129,8 @@ def _parameter(entry: Entry) -> Parameter:
     if not isinstance(entry.value, dict):
         return Parameter(_type_of(entry), default=entry.value)
     found = values.given(entry, ("type", "required", "default", "description", "flag"))
-    default, flag = found.get("default"), found.get("flag")
+    default = found.get("default")
+    flag = found.get("flag")
     kind = _type_of(default) if default else "boolean" if flag else "string"
     if "type" in found:
         kind = _TYPES.get(written := values.word(found["type"]), written)

@@ -36,9 +36,12 @@ class Slot:
 def split_command(command: str, declared: Container[str]) -> tuple[str | Slot, ...]:
     """Inside quotes only `declared` names count, so that awk's '{print}' is left alone."""
     parts: list[str | Slot] = []
-    quote, unsafe, position = "", "", 0
+    quote = ""
+    unsafe = ""
+    position = 0
     while token := _TOKENS[quote].match(command, position):
-        position, found = token.end(), token.groupdict()
+        position = token.end()
+        found = token.groupdict()
         if (name := found["slot"]) and (name in declared or not quote):
             if unsafe:
                 raise ConfigError(

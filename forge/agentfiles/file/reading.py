@@ -31,7 +31,8 @@ def has_front_matter(text: str) -> bool:
 
 def read_file(path: Path) -> AgentFile:
     """The file by itself, without what it inherits."""
-    text, source = read_text(path), str(path)
+    text = read_text(path)
+    source = str(path)
     if (opening := _OPENING.match(text)) is None:
         raise ConfigError(f"{source}:1: no front matter. Start with the lines ---, name: NAME, ---")
     if (closing := _CLOSING.search(text, opening.end())) is None:

@@ -125,7 +125,8 @@ def _faults(template: Text, variables: Mapping[str, Any]) -> Iterator[None]:
         line = next((f.lineno for f in reversed(frames) if f.filename == "<template>"), 1) or 1
         message = str(error)
         if isinstance(error, TemplateSyntaxError):
-            line, message = error.lineno, f"not a valid template: {error.message}"
+            line = error.lineno
+            message = f"not a valid template: {error.message}"
         elif undefined := re.fullmatch(r"'(\w+)' is undefined", message):
             known = (name for name in variables if not name.startswith("_"))
             message = f"{message}. {choices(undefined[1], known)}"

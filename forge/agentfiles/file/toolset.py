@@ -55,7 +55,8 @@ class Toolset:
         wanted = {tool.name for tool in self.file.custom_tools}
         wanted.update(CATEGORIES["@tasks"] if self.file.initial_tasks else ())
         for pattern in self.file.tools:
-            is_exclusion, text = pattern.text.startswith("-"), pattern.text.removeprefix("-")
+            is_exclusion = pattern.text.startswith("-")
+            text = pattern.text.removeprefix("-")
             found = self._matching(text, self.known)
             wanted.update(() if is_exclusion else found)
             # An MCP server's tools are not known yet, and an exclusion may be meant for them.

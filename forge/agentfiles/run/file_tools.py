@@ -54,7 +54,8 @@ class FileTools:
         toolset = Toolset(
             file, resources.optional_tools, _coding_names(profile, resources.workspace)
         )
-        chosen, workspace = toolset.chosen(), resources.workspace
+        chosen = toolset.chosen()
+        workspace = resources.workspace
         # Where `web_search` is named outright, the missing extra is reported and not passed over.
         can_search = Text("web_search") in file.tools or find_spec("ddgs")
         tools = [

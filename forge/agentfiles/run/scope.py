@@ -25,9 +25,21 @@ from forge.workspace.secrets import without_secrets
 from forge.workspace.workspace import Workspace
 
 NAMES = (
-    *("user_prompt", "chat_history", "is_interactive", "is_subagent", "parent_agent"),
-    *("tasks", "task_summary", "env", "now", "today", "slugify"),
-    *("file_exists", "is_file", "is_dir", "read_text"),
+    "user_prompt",
+    "chat_history",
+    "is_interactive",
+    "is_subagent",
+    "parent_agent",
+    "tasks",
+    "task_summary",
+    "env",
+    "now",
+    "today",
+    "slugify",
+    "file_exists",
+    "is_file",
+    "is_dir",
+    "read_text",
 )
 CONDITIONS: dict[str, Callable[[Mapping[str, Any]], bool]] = {
     "has_pending_tasks": lambda task: task["status"] == "pending",

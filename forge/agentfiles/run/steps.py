@@ -19,8 +19,12 @@ from forge.messages import Reason, Result, Usage, to_plain
 from forge.tools.tasks import TaskList
 
 STEP_NAMES = (
-    *("step_number", "total_steps", "step_name"),
-    *("iteration", "max_iterations", "is_looping_step"),
+    "step_number",
+    "total_steps",
+    "step_name",
+    "iteration",
+    "max_iterations",
+    "is_looping_step",
 )
 _FAILURES = {
     Reason.MAX_ITERATIONS: "it used all of its max_turns",
@@ -163,8 +167,11 @@ class StepRun:
         progress = self.progress
         cause = None
         while len(progress.failures) <= step.max_retries:
-            place = (progress.index + 1, len(self.steps), progress.iteration)
-            self.turn.emit(StepStart(step.name, *place, len(progress.failures) + 1))
+            number = progress.index + 1
+            attempt = len(progress.failures) + 1
+            self.turn.emit(
+                StepStart(step.name, number, len(self.steps), progress.iteration, attempt)
+            )
             try:
                 async with asyncio.timeout(step.timeout):
                     result = await self._attempt(step)

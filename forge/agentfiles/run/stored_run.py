@@ -56,7 +56,8 @@ def keep_prompt(
     environment: Environment, earlier: Iterable[Message], message: str, prompt: str
 ) -> None:
     """Note the prompt that `message` was rendered from, and drop notes on messages now gone."""
-    state, present = environment.snapshot(), {_digest(each.content) for each in earlier}
+    state = environment.snapshot()
+    present = {_digest(each.content) for each in earlier}
     kept = {key: text for key, text in state.get(_PROMPTS, {}).items() if key in present}
     environment.restore(state | {_PROMPTS: kept | {_digest(message): prompt}})
 

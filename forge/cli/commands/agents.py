@@ -27,7 +27,8 @@ command = Typer()
 @command.command("list")
 def list_agents() -> None:
     """List the agents that +NAME finds from this folder."""
-    base, rows = load_config().default_base_agent, []
+    base = load_config().default_base_agent
+    rows = []
     for name, path in known_agents().items():
         try:
             about = read_agent(path, base=base).description or ""
@@ -54,7 +55,9 @@ def check_agents(
     ] = None,
 ) -> None:
     """Check fields, the model's name, tools, templates and variables. Nothing is run."""
-    config, tools, servers = load_config(), user_tools(), known_servers()
+    config = load_config()
+    tools = user_tools()
+    servers = known_servers()
     code = Exit.OK
     for agent in agents or known_agents():
         try:

@@ -72,11 +72,15 @@ def command(
     Run it again to do only what is missing. Exit codes: 0 all succeeded, 1 a task failed or a row
     is bad, 2 wrong usage, 3 the budget is spent, 130 interrupted.
     """
-    config, schema, prompter = load_config(), read_schema(output_schema), Unattended()
+    config = load_config()
+    schema = read_schema(output_schema)
+    prompter = Unattended()
     names, files = split_agents(words)
     if len(files) != 1:
         raise ConfigError("Give one file of tasks, as in: forge batch +agent tasks.jsonl -o FILE")
-    team, tasks, job = read_team(names, config), Path(files[0]), None
+    team = read_team(names, config)
+    tasks = Path(files[0])
+    job = None
     if remote.temporal is not None:
         require_extra("batch", "temporalio")
         job = Job.of(agent_flags, config, schema, names)

@@ -41,7 +41,8 @@ def command(
     """Talk with an agent that has tools for the current folder. Type /help in it for more."""
     names, rest = split_agents(sorted(words or (), key=lambda word: not word.startswith("+")))
     if not names and len(rest) == 1 and (is_known(rest[0]) or rest[0].endswith(".md")):
-        names, rest = rest, []
+        names = rest
+        rest = []
     if rest:
         if not history.resume or len(rest) > 1:
             raise ConfigError("Type your message in the chat. For a single task, use: forge run")

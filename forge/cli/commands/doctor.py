@@ -67,7 +67,8 @@ async def _diagnose(choice: ModelChoice, tasks: int) -> tuple[bool, ProtocolTria
 
 
 async def _try_protocols(make_agent: MakeAgent, tasks: int) -> list[ProtocolTrial]:
-    cases, trials = load_suite("tasks:v1", half="tune", limit=tasks), []
+    cases = load_suite("tasks:v1", half="tune", limit=tasks)
+    trials = []
     for protocol in PROTOCOLS:
         tell(f"Trying {protocol} on {len(cases)} tasks...")
         trials.append(await try_protocol(make_agent, protocol, cases))

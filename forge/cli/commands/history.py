@@ -44,7 +44,8 @@ def show_conversation(conversation: Id, form: Format = "text") -> None:
     if form == "json":
         _show_json(stored.to_dict())
         return
-    info, ending = stored.info, stored.result.reason if stored.result else "not ended"
+    info = stored.info
+    ending = stored.result.reason if stored.result else "not ended"
     agent = info.agent or "unnamed agent"
     show(f"{info.id}: {agent} on {info.machine}, {_when(info.updated)}, {ending}")
     for item in user_view(stored.messages):

@@ -26,9 +26,11 @@ def command(
 
     No model is needed. The tools that the file itself calls do run, after approval.
     """
-    config, (names, rest) = load_config(), split_agents(words or ())
+    config = load_config()
+    names, rest = split_agents(words or ())
     if not names and len(rest) == 1 and is_known(rest[0]):
-        names, rest = rest, []
+        names = rest
+        rest = []
     team = read_team(names, config)
     if raw:
         for text in team[0].instructions:

@@ -63,9 +63,11 @@ def command(
 
     with Output(output_flags) as output:
         config = load_config()
-        storage, schema = history.storage(config), read_schema(output_schema)
+        storage = history.storage(config)
+        schema = read_schema(output_schema)
         names, rest = split_agents(words or ())
-        team, task = read_team(names, config, storage.continued), read_task(rest)
+        team = read_team(names, config, storage.continued)
+        task = read_task(rest)
         storage = storage.for_agent(team[0])
         if dry:
             return run_to_the_end(dry_run(agent_flags, config, output, team, task))

@@ -66,7 +66,8 @@ def command(
     """
     require_extra("batch", "temporalio")
     os.environ.pop(_HISTORY_VARIABLE, None)  # It may hold a password, and commands inherit it.
-    config, prompter = load_config(), Unattended()
+    config = load_config()
+    prompter = Unattended()
     own = AgentFlags(model=ModelFlags(base_url=base_url), tools=tools, permissions=permissions)
     # Better to fail now than on every task.
     Permissions(permissions, config, prompter)
@@ -96,7 +97,9 @@ async def _work(address: str, queue: str, concurrency: int, jobs: "_Jobs") -> No
 
     # The SDK would log a traceback for each failure, which `_Jobs` has told of in a line.
     logging.getLogger("temporalio.activity").setLevel(logging.ERROR)
-    client, loop, leaving = await connect(address), asyncio.get_running_loop(), asyncio.Event()
+    client = await connect(address)
+    loop = asyncio.get_running_loop()
+    leaving = asyncio.Event()
     with on_signal(signal.SIGINT, leave), on_signal(signal.SIGTERM, leave):
         try:
             await work_until(told_to_leave, client, queue, jobs.run, concurrency)
@@ -144,7 +147,8 @@ class _Jobs:
                 if key not in self._open:
                     await self.close_idle(spare=1)
                     flags, config = job.on_worker(self._own, self._config)
-                    stack, team = AsyncExitStack(), job.team(config)
+                    stack = AsyncExitStack()
+                    team = job.team(config)
                     opening = assemble(flags, config, self.prompter, team)
                     self._open[key] = await stack.enter_async_context(opening), stack
         self._users[key] += 1

@@ -74,9 +74,12 @@ def showing(ledger: Ledger, prompter: Unattended) -> Iterator[None]:
 
 def summary_line(summary: Summary, seconds: float) -> str:
     parts = [f"{summary.succeeded:,} succeeded", f"{summary.failed:,} failed"]
-    parts += [f"{summary.missing:,} not done"] if summary.missing else []
-    parts += [counted(len(summary.bad_rows), "bad row")] if summary.bad_rows else []
-    done, usage = summary.tasks - summary.missing - summary.kept, summary.usage
+    if summary.missing:
+        parts.append(f"{summary.missing:,} not done")
+    if summary.bad_rows:
+        parts.append(counted(len(summary.bad_rows), "bad row"))
+    done = summary.tasks - summary.missing - summary.kept
+    usage = summary.usage
     return (
         f"{counted(summary.tasks, 'task')}: {', '.join(parts)}. This run did {done:,} in "
         f"{seconds:,.1f} s, with {usage.input_tokens:,} tokens in and {usage.output_tokens:,} out."

@@ -100,18 +100,23 @@ async def dry_run(
 
 
 def _row(planned: PlannedStep) -> tuple[str, ...]:
-    needs, tokens = ", ".join(planned.needs) or "-", _tokens(planned.least, planned.most)
+    needs = ", ".join(planned.needs) or "-"
+    tokens = _tokens(planned.least, planned.most)
     return planned.step.name, tokens, needs, ", ".join(_actions(planned.step)) or "-"
 
 
 def _actions(step: Step) -> list[str]:
     actions = [f"runs {call.tool.text}" for call in step.calls]
-    actions += [f"assigns {step.assign}"] if step.assign else []
+    if step.assign:
+        actions.append(f"assigns {step.assign}")
     if step.condition:
         word = "while" if step.repeat_while else "until"
         actions.append(f"repeats up to {step.max_iterations} times {word} {step.condition.text}")
-    actions += [f"tries {step.max_retries + 1} times"] if step.max_retries else []
-    return actions + ["may fail"] * step.continue_on_error
+    if step.max_retries:
+        actions.append(f"tries {step.max_retries + 1} times")
+    if step.continue_on_error:
+        actions.append("may fail")
+    return actions
 
 
 def _tokens(least: Usage, most: Usage) -> str:

@@ -91,7 +91,8 @@ class Progress:
             self._begin(self._activity[0])
 
     def _begin(self, activity: str) -> None:
-        self._activity, self._tail = (one_line(activity, 60), time.monotonic()), ""
+        self._activity = (one_line(activity, 60), time.monotonic())
+        self._tail = ""
         if self._console.is_terminal and not self._console.is_dumb_terminal:
             self._live.start()
 

@@ -37,7 +37,8 @@ async def talk(conversation: Conversation, output: Output) -> Exit:
         with contextlib.suppress(ImportError):
             import readline  # noqa: F401  # With it, input() has line editing and recall.
         tell("Type a message, or /help. Ctrl-C cancels a task, and Ctrl-D leaves.")
-    offered, code = Choice(""), Exit.OK
+    offered = Choice("")
+    code = Exit.OK
     while (line := _next_line()) is not None and not is_exit(line):
         try:
             if is_command(line):

@@ -81,7 +81,8 @@ class CommandConversation(Conversation):
 
     async def _rebuild(self, **kept: Any) -> None:
         new = await self.assembly.agent(references=True, history=self.storage.path, **kept)
-        old, self.agent = self.agent, new
+        old = self.agent
+        self.agent = new
         await old.aclose()
 
 

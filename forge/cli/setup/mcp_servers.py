@@ -30,7 +30,8 @@ def pick_server(name: str, servers: dict[str, McpServer]) -> McpServer:
 
 def save_server(name: str, settings: dict[str, Any] | None, *, replace: bool = False) -> None:
     """None removes the server. What else the file holds is kept."""
-    path, document = servers_path(), dict[str, Any]()
+    path = servers_path()
+    document = dict[str, Any]()
     if path.exists():
         document = {key: entry.value for key, entry in read_json(path).fields().items()}
     section = "servers" if "servers" in document and "mcpServers" not in document else "mcpServers"

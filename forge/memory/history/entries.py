@@ -83,7 +83,8 @@ class Replay:
             case "turn_end":
                 self.result = _result(data["result"])
             case "turn_start":
-                self.result, self.spent = None, NOTHING
+                self.result = None
+                self.spent = NOTHING
 
     def _add(self, message: Message) -> None:
         self.messages.append(message)
@@ -112,6 +113,7 @@ def _message(data: Mapping[str, Any]) -> Message:
 
 
 def _result(data: Mapping[str, Any]) -> Result:
-    reason, usage = Reason(data["reason"]), Usage(**data["usage"])
+    reason = Reason(data["reason"])
+    usage = Usage(**data["usage"])
     suggestions = tuple(data["suggestions"])
     return Result(data["text"], reason, data["iterations"], usage, suggestions, data["output"])

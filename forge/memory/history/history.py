@@ -94,7 +94,8 @@ class History:
         """The conversations with this text, in any case, in a message or a call's arguments."""
         require_text("What to search for", text)
         limit = _checked(limit)
-        pattern, hits = re.compile(re.escape(text), re.IGNORECASE), list[SearchHit]()
+        pattern = re.compile(re.escape(text), re.IGNORECASE)
+        hits = list[SearchHit]()
         for info in self.conversations(agent=agent, machine=machine):
             entries = self.store.read(info.id)
             try:
@@ -112,7 +113,8 @@ class History:
 
     def delete(self, conversation_id: str) -> None:
         """Fails while an agent is running the conversation."""
-        info, writer = self._info(conversation_id), new_id()
+        info = self._info(conversation_id)
+        writer = new_id()
         self.store.claim(info, writer, take_over=self.take_over)
         try:
             self.store.delete(info.id)

@@ -121,7 +121,8 @@ class ChatApp(App[None]):
         self._chat_log.scroll_relative(y=pages * self._chat_log.size.height, animate=False)
 
     def _reset_status(self) -> None:
-        model, window = self.conversation.model, self.conversation.info.context_window
+        model = self.conversation.model
+        window = self.conversation.info.context_window
         self._status.change(model=model, window=window, last=None)
 
     def _send(self, text: str) -> None:
@@ -153,7 +154,8 @@ class ChatApp(App[None]):
         except ForgeError as error:
             self._chat_log.note(f"Error: {error}", "error")
         finally:
-            self._job, self._in_turn = None, False
+            self._job = None
+            self._in_turn = False
             self._status.change(busy=False)
 
     async def _turn(self, prompt: str) -> None:

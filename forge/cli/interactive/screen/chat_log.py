@@ -89,7 +89,8 @@ class ChatLog(VerticalScroll, can_focus=False):
         """A retry takes back the words of the attempt before it, but not of a reply that stood."""
         if isinstance(event, events.RetryEvent):
             await self.remove_children([w for w in self._attempt if w.is_attached])
-            self._attempt, self._said = [], ""
+            self._attempt = []
+            self._said = ""
         elif isinstance(event, events.IterationStart | events.ToolCallStart | events.TurnEnd):
             self._attempt = []
 
@@ -120,7 +121,8 @@ class ChatLog(VerticalScroll, can_focus=False):
 
     async def _settle(self, writing: MarkdownStream, text: str) -> None:
         """Deltas are provisional, so the settled text takes their place."""
-        self._writing, self._said = None, text
+        self._writing = None
+        self._said = text
         await writing.stop()
         if text.strip():
             await writing.markdown_widget.update(printable(text))
