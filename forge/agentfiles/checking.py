@@ -19,7 +19,7 @@ from forge.agentfiles.run.steps import STEP_NAMES
 
 
 def check_syntax(file: AgentFile) -> None:
-    """A slip in the last step should not wait to be found until the others have run."""
+    """Compile every template now, so that a slip in the last step is found before any runs."""
     for template in all_templates(file):
         names_in(template)
 
@@ -92,5 +92,5 @@ def _require_known(template: Text, known: set[str], file: AgentFile) -> None:
 
 
 def _has_unseen_tools(file: AgentFile) -> bool:
-    """Those of an MCP server are known only once it runs."""
+    """Whether the file may have tools of an MCP server, which are known only once that runs."""
     return bool(file.mcp_servers)

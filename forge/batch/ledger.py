@@ -53,7 +53,10 @@ class Summary:
 
 
 class Ledger:
-    """Made by `open_ledger`. `on_record` hears of each result once it is in the file."""
+    """The state of a batch's tasks, made by `open_ledger`.
+
+    `on_record` hears of each result once it is in the file.
+    """
 
     def __init__(self, db: sqlite3.Connection, output: Path) -> None:
         self.summary = Summary()
@@ -202,5 +205,5 @@ def _batch_id(db: sqlite3.Connection, *, anew: bool) -> str:
 
 
 def _key(task_id: str | int) -> str:
-    """7 in JSON is "7" in CSV. ASCII, as SQLite refuses a lone surrogate."""
+    """The index key of an id: the same for 7 and "7", and ASCII, as SQLite refuses a surrogate."""
     return json.dumps(str(task_id))

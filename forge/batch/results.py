@@ -72,7 +72,7 @@ def failure(error: BaseException) -> Result:
 
 
 def read_records(path: Path) -> Iterator[ResultRow]:
-    """Leaves out a last line that a crash cut short."""
+    """Read the results file, leaving out a last line that a crash cut short."""
     with open_lines(path) as lines:
         for number, line in enumerate(lines, 1):
             # A power cut can leave zeros where the last writes were to go.
@@ -88,7 +88,7 @@ def read_records(path: Path) -> Iterator[ResultRow]:
 
 
 def append_records(path: Path, *records: ResultRow) -> None:
-    """Makes the file, if there is none."""
+    """Add results to the file, which is made if there is none."""
     try:
         with path.open("a", encoding="utf-8") as file:
             file.writelines(f"{record.line}\n" for record in records)

@@ -51,7 +51,7 @@ class BatchStoppedError(ForgeError):
 
 
 async def run_in_process(ledger: Ledger, run: RunTask, concurrency: int) -> None:
-    """Gives up when task after task finds the setup at fault, as all the others would."""
+    """Run the missing tasks. Stop when task after task fails for the setup, as all would."""
     in_a_row = 0
     stop: ForgeError | None = None
 
@@ -94,7 +94,10 @@ def is_setup_fault(error: BaseException) -> bool:
 async def for_each(
     tasks: Iterator[Task], do: Callable[[Task], Awaitable[None]], at_once: int
 ) -> None:
-    """A task is read only when there is room for it. The first exception cancels the others."""
+    """Await `do` for each task, `at_once` at a time.
+
+    A task is read only when there is room for it. The first exception cancels the others.
+    """
 
     async def worker() -> None:
         for task in tasks:

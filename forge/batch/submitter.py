@@ -29,7 +29,11 @@ _TOO_LARGE = "The task is over Temporal's limit of 1.8 MB. Put its bulk in a fil
 
 @frozen
 class Submitter:
-    """`settings` go to the worker with each task, and into Temporal's database: no secrets."""
+    """Queues a batch's tasks on Temporal, and collects their results.
+
+    `settings` go to the worker with each task, and into Temporal's database, so they hold no
+    secrets.
+    """
 
     client: Client
     queue: str
@@ -37,7 +41,7 @@ class Submitter:
     worker_timeout: float
 
     async def has_workers(self) -> bool:
-        """Whether one has asked for work in the last few minutes."""
+        """Whether a worker has asked for a task in the last few minutes."""
         request = DescribeTaskQueueRequest(
             namespace=self.client.namespace,
             task_queue=TaskQueue(name=self.queue),
@@ -48,7 +52,7 @@ class Submitter:
         return bool(answer.pollers)
 
     async def queue_all(self, ledger: Ledger) -> int:
-        """Gives the number of tasks that an earlier run had queued."""
+        """Queue every missing task, and give the number that an earlier run had queued."""
         known = 0
 
         async def queue(task: Task) -> None:
@@ -78,7 +82,7 @@ class Submitter:
         await for_each(ledger.to_do(), run, at_once)
 
     async def cancel(self, ledger: Ledger) -> int:
-        """Gives the number of tasks that were stopped. They stay without a result."""
+        """Stop the batch's tasks, which stay without a result, and give their number."""
         stopped = 0
 
         async def stop(task: Task) -> None:

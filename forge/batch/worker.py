@@ -71,7 +71,7 @@ def _worker(client: Client, queue: str, run: RunJob, concurrency: int) -> Worker
 
 
 async def _require_current(client: Client) -> None:
-    """A worker that froze with a task in its hands must not take it from its successor."""
+    """Fail if the task has moved to another worker, as it does while this one is frozen."""
     try:
         await client.get_async_activity_handle(task_token=activity.info().task_token).heartbeat()
     except RPCError as error:

@@ -49,7 +49,7 @@ class TaskWorkflow:
 
 
 async def connect(address: str) -> Client:
-    """The namespace, TLS and API key come from Temporal's own TEMPORAL_* variables."""
+    """Connect to Temporal. The namespace, TLS and API key come from its TEMPORAL_* variables."""
     if not address.strip() or any(mark in address for mark in "/@ "):
         raise ConfigError("Write Temporal's address as HOST:PORT, such as localhost:7233.")
     try:

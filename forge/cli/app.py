@@ -45,7 +45,7 @@ def _run(arguments: Sequence[str] | None) -> None:
 
 
 class _LoadOnUse(TyperGroup):
-    """Lists stand-ins, and swaps in the real command once it is chosen."""
+    """Lists each command by a placeholder, and imports only the one that is chosen."""
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         name, _, rest = super().resolve_command(ctx, args)

@@ -34,7 +34,7 @@ async def watch_turn(agent: Agent, prompt: str | None, show: Emit) -> Result:
 
 
 async def interruptible(work: Coroutine[Any, Any, T]) -> T | None:
-    """None if Ctrl-C cut it short."""
+    """Await `work`, and give its result, or None if Ctrl-C cancelled it."""
     task = asyncio.create_task(work)
     loop = asyncio.get_running_loop()
     with on_signal(signal.SIGINT, lambda *_: loop.call_soon_threadsafe(task.cancel)):

@@ -23,7 +23,7 @@ _STOPPED = "Stopped: the model kept repeating {calls} with the same result."
 
 
 class LoopDetector:
-    """Watches one task. The work for each call is constant."""
+    """Notices repeated calls within one task, at a constant cost for each call."""
 
     def __init__(self, window: int | None) -> None:
         self._window = window

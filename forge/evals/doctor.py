@@ -1,4 +1,4 @@
-"""Checks of a model's server, and a short contest between the protocols."""
+"""Checks of a model's server, and a short trial of each protocol."""
 
 from __future__ import annotations
 

@@ -15,7 +15,10 @@ _IMPLAUSIBLE = 0.4
 
 
 class ContextWindow:
-    """Arguments named `counted` are a conversation's size, in Forge's own count of tokens."""
+    """The room in a model's window.
+
+    Arguments named `counted` are a conversation's size, in Forge's own count of tokens.
+    """
 
     def __init__(self, cap: int | None) -> None:
         self.size = DEFAULT_WINDOW
@@ -41,7 +44,7 @@ class ContextWindow:
         return self.size - self._needed(counted) >= min(self.size // 16, _REPLY_ROOM_AT_MOST)
 
     def reply_limit(self, counted: int) -> int:
-        """Some servers refuse a request whose prompt and reply limit together pass the window."""
+        """The `max_tokens` to ask for. Some servers refuse one that passes the window's end."""
         room = self.size - self._needed(counted) - min(self.size // 32, _REPLY_ROOM_AT_MOST // 2)
         return int(min(room, self._max_output))
 

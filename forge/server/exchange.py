@@ -26,7 +26,7 @@ _STREAM_HEADERS = [
 def json_response(
     body: Any, status: int = 200, headers: Mapping[str, str] | None = None
 ) -> Response:
-    """In ASCII: a model can write half a surrogate pair, which UTF-8 cannot carry."""
+    """A response in ASCII: a model can write half a surrogate pair, which UTF-8 cannot carry."""
     return Response(json.dumps(body), status, headers, media_type="application/json")
 
 
@@ -36,7 +36,10 @@ def error_response(error: Exception) -> Response:
 
 
 class Exchange(Response):
-    """A stream's status is sent with its first piece, so that an early failure gets its own."""
+    """One request and its response.
+
+    A stream's status is sent with its first piece, so that an early failure gets its own.
+    """
 
     def __init__(self, completer: Completer, chat: Chat, model: str, keep_alive: float) -> None:
         self._completer = completer

@@ -56,7 +56,7 @@ class TemplateCall:
 
 @frozen(kw_only=True)
 class Step:
-    """`template` begins with the text that all steps share."""
+    """One step of a file. Its `template` begins with the text that all steps share."""
 
     name: str
     template: Text = field(default=Text(""))

@@ -26,7 +26,7 @@ _TYPES = {"str": "string", "int": "integer", "float": "number", "bool": "boolean
 
 @frozen
 class Parameter:
-    """`flag` is the argument that a true value becomes."""
+    """An argument of a custom tool. `flag` is what a true value becomes in the command."""
 
     type: str = "string"
     required: bool = False
@@ -146,7 +146,7 @@ def _parameter(entry: Entry) -> Parameter:
 
 
 def _as_type(default: Entry, kind: str) -> Any:
-    """The model is shown the default, and would be refused for sending one of another type."""
+    """Convert a default to its parameter's type, as the model may well send the default back."""
     if kind == "boolean":
         return default.truth()
     written = str(default.expect(str, int, float, bool))

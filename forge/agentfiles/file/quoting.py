@@ -34,7 +34,10 @@ class Slot:
 
 
 def split_command(command: str, declared: Container[str]) -> tuple[str | Slot, ...]:
-    """Inside quotes only `declared` names count, so that awk's '{print}' is left alone."""
+    """Split a command into text and `{name}` slots.
+
+    Inside quotes only `declared` names count, so that awk's '{print}' is left alone.
+    """
     parts: list[str | Slot] = []
     quote = ""
     unsafe = ""

@@ -36,7 +36,10 @@ RESERVED = frozenset({*STANDARD, *BUILT_IN, "run"})
 
 @frozen
 class Toolset:
-    """`extra` names the host's tools that a file may pick, and `coding` those of `@coding`."""
+    """Resolves a file's `tools` field to the names of tools.
+
+    `extra` names the program's own tools that a file may pick, and `coding` those of `@coding`.
+    """
 
     file: AgentFile
     extra: Collection[str] = ()

@@ -41,7 +41,7 @@ def source_of(name: str, named: Mapping[str, str]) -> str:
 
 
 async def entry_at(workspace: Workspace, path: str) -> DirectoryEntry | None:
-    """None also for a path that leads outside."""
+    """What is at a path of the workspace. None if nothing is, or if the path leads outside."""
     try:
         return await workspace.stat(path)
     except ToolError:
@@ -50,7 +50,10 @@ async def entry_at(workspace: Workspace, path: str) -> DirectoryEntry | None:
 
 @frozen
 class Attacher:
-    """What the user chose is read directly. What a file or a prompt names passes approval."""
+    """Reads a turn's attachments.
+
+    What the user chose is read directly. What a file or a prompt names passes approval.
+    """
 
     resources: Resources
     file_tools: FileTools
@@ -107,7 +110,7 @@ class Attacher:
 
 
 def _framed(name: str, text: str) -> str:
-    """The text cannot close its own frame."""
+    """Wrap text in an attachment tag, escaped so that it cannot close the tag itself."""
     inside = re.sub(r"<(?=\s*/?\s*attachment\b)", "&lt;", text.rstrip("\n"), flags=re.IGNORECASE)
     label = json.dumps(name, ensure_ascii=False).replace("<", "&lt;")
     return f"<attachment name={label}>\n{inside}\n</attachment>"

@@ -24,7 +24,7 @@ from forge.settings import Settings
 
 @define(kw_only=True)
 class FileRun:
-    """Each step is a task for the same `loop`, in the same turn.
+    """One turn of a file's agent. Each step is a task for the same `loop`.
 
     `overrides` are the caller's settings, which win over a step's. `parent` names the agent that
     spawned this one.

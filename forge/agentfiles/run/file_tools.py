@@ -42,7 +42,7 @@ class Resources:
 
 @define
 class FileTools:
-    """`guidance` is the instructions that come with `@coding`."""
+    """A file's tools in an environment. `guidance` is the instructions that `@coding` brings."""
 
     environment: Environment
     guidance: list[str] = field(factory=list)

@@ -62,7 +62,7 @@ class Scope:
     turn: Turn
 
     def namespace(self, variables: Mapping[str, Any]) -> dict[str, Any]:
-        """The variables, over the functions and the task list as it is now."""
+        """All that a template sees: the functions, the task list as it is now, and `variables`."""
         environment = self.file_tools.environment
         tools = (tool for tool in environment.get_tools() if tool.name not in BUILT_IN)
         tasks = [asdict(task) for task in environment.tasks or ()]

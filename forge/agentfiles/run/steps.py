@@ -33,7 +33,7 @@ _FAILURES = {
 
 
 class SharedTasks(TaskList):
-    """Open tasks do not hold back a step that leaves them to a later step or iteration."""
+    """A task list for all steps. Open tasks keep the model from finishing only if `are_due`."""
 
     are_due = True
 
@@ -106,7 +106,10 @@ class StepRunner(Protocol):
 
 @define
 class StepRun:
-    """With `is_resumed`, the first attempt is one that had begun, and `answer` goes to it."""
+    """Runs the steps from where `progress` stands.
+
+    With `is_resumed`, the first attempt is one that had begun, and `answer` goes to it.
+    """
 
     steps: Sequence[Step]
     progress: StepProgress

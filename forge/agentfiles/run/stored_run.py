@@ -25,7 +25,10 @@ _PROMPTS = "agent_file_prompts"
 
 @frozen
 class StoredRun:
-    """An environment's state is written with each message, and keeps keys that it does not know."""
+    """A run's files and progress, kept in the environment's state.
+
+    That state is stored with the conversation, and keeps keys that the environment does not know.
+    """
 
     file: AgentFile
     subagents: tuple[AgentFile, ...]
@@ -63,7 +66,10 @@ def keep_prompt(
 
 
 def chat_history(environment: Environment, earlier: Iterable[Message]) -> list[dict[str, str]]:
-    """With prompts as typed. As rendered, each would hold all before it, and double the size."""
+    """The `chat_history` variable of templates.
+
+    It has the prompts as typed. As rendered, each would hold all before it, and double the size.
+    """
     prompts = environment.snapshot().get(_PROMPTS, {})
     typed = (evolve(m, content=prompts.get(_digest(m.content), m.content)) for m in earlier)
     said = (m for m in user_view(typed) if isinstance(m, Message) and m.role != "tool")

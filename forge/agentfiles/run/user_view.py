@@ -12,7 +12,7 @@ _ATTACHED = re.compile(r'<attachment name="([^\n]*)">\n.*?\n</attachment>\n\n', 
 
 
 def user_view(messages: Iterable[Message]) -> Iterator[Message | ToolCall]:
-    """No notes, attachments by name only, and each answer as the assistant's words."""
+    """The messages to show: no notes, attachments by name, and answers as the assistant's text."""
     finishing = set()
     for message in messages:
         shown = not (message.role == "system" or message.is_note or message.call_id in finishing)

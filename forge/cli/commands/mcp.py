@@ -100,7 +100,7 @@ def remove(name: Name) -> None:
 
 
 def _absolute(word: str) -> str:
-    """The server starts wherever Forge runs, and another folder's server.py is another program."""
+    """Make a word that names a file absolute, as the server starts wherever Forge is run."""
     return os.path.abspath(word) if re.search(r"[./\\]", word) and os.path.isfile(word) else word
 
 

@@ -77,7 +77,7 @@ def _parameter(spec: str) -> tuple[str, dict[str, Any]]:
 
 
 def _stored() -> dict[str, Any]:
-    """Not checked, so that a faulty tool can be removed or replaced."""
+    """The stored tools, unchecked, so that a faulty one can be removed or replaced."""
     entries = items(tools_entry())
     stored = {str(entry.expect(dict).get("name")): entry.value for entry in entries}
     if len(stored) < len(entries):  # Saving would drop one of them.

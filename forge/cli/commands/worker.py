@@ -134,7 +134,7 @@ class _Jobs:
             self.prompter.say(one_line(f"Task {task.id}: {ending}", 300))
 
     async def close_idle(self, spare: int = 0) -> None:
-        """All but the `spare` newest. An embedded model holds gigabytes."""
+        """Close unused assemblies but the `spare` newest: an embedded model holds gigabytes."""
         while len(idle := [key for key in self._open if not self._users[key]]) > spare:
             self._users.pop(idle[0], None)
             await self._open.pop(idle[0])[1].aclose()

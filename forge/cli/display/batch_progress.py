@@ -22,7 +22,7 @@ _FAILURES_SHOWN = 20
 
 
 class Unattended:
-    """A `Person` who is never asked, and is not told the same thing for every task."""
+    """A `Prompter` for runs that nobody watches. It asks nothing, and repeats no notice."""
 
     can_answer = False
 

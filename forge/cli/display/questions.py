@@ -46,7 +46,7 @@ class Choice:
 
 
 class Prompter(Protocol):
-    """Whoever watches a run."""
+    """Puts questions and notices to whoever watches a run."""
 
     @property
     def can_answer(self) -> bool: ...
@@ -59,7 +59,7 @@ class Prompter(Protocol):
 
 @frozen
 class AtTerminal:
-    """A `Prompter` who answers line by line. `hold` clears the progress display meanwhile."""
+    """A `Prompter` that asks line by line. `hold` clears the progress display meanwhile."""
 
     console: Console
     hold: Callable[[], AbstractContextManager[None]]

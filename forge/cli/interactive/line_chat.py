@@ -30,7 +30,7 @@ def chat(agent: Agent) -> None:
 
 
 async def talk(conversation: Conversation, output: Output) -> Exit:
-    """A script that pipes its lines in learns from the exit code whether one of them failed."""
+    """Run the chat. The exit code tells a script that pipes lines in whether one failed."""
     for item in user_view(conversation.earlier):
         tell(stored_line(item))
     if someone_is_there():

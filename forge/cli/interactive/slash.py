@@ -30,7 +30,10 @@ _COMMANDS = {
 
 @define
 class Conversation:
-    """With an agent that was built elsewhere. `earlier` has the turns from before this chat."""
+    """A chat with an agent that a program has built, whose model it therefore cannot change.
+
+    `earlier` has the messages from before this chat.
+    """
 
     agent: Agent
     earlier: Sequence[Message] = ()
@@ -52,7 +55,7 @@ class Conversation:
 
 @define(kw_only=True)
 class CommandConversation(Conversation):
-    """With the command line's agent, which can be built again."""
+    """The chat of `forge chat`, which builds its agent anew for /clear and /model."""
 
     assembly: Assembly
     storage: Storage
@@ -87,7 +90,7 @@ class CommandConversation(Conversation):
 
 
 def is_command(line: str) -> bool:
-    """A message may well start with a path, such as /etc/hosts."""
+    """Whether a line is a /command, and not a message that starts with a path like /etc/hosts."""
     return re.match(r"/[a-z]+(\s|$)", line) is not None
 
 
@@ -96,7 +99,7 @@ def is_exit(line: str) -> bool:
 
 
 async def run_command(line: str, conversation: Conversation) -> str:
-    """What to tell the user."""
+    """Run a /command, and give the text to show for it."""
     match line.split(maxsplit=1):
         case ["/clear"]:
             await conversation.clear()

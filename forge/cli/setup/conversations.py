@@ -65,7 +65,7 @@ def stored_conversation(start: str | None) -> StoredConversation:
 
 
 def find_conversation(history: History, start: str | None) -> str:
-    """The id that begins so, or with None the latest."""
+    """The id of the conversation whose id begins with `start`, or with None the latest's."""
     if start is None:
         # A batch's tasks would bury the conversation that the user has in mind.
         latest = next((info for info in history.conversations() if info.agent != "batch"), None)

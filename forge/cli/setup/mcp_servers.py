@@ -17,7 +17,7 @@ def servers_path() -> Path:
 
 
 def known_servers(files: Iterable[Path] = (), *, stored: bool = True) -> dict[str, McpServer]:
-    """The user's, and over them those in `files`. None is started."""
+    """The user's stored servers and those in `files`, which win. None is started."""
     paths = [servers_path(), *files] if stored and servers_path().exists() else files
     return {name: server for path in paths for name, server in read_servers(path).items()}
 
@@ -29,7 +29,7 @@ def pick_server(name: str, servers: dict[str, McpServer]) -> McpServer:
 
 
 def save_server(name: str, settings: dict[str, Any] | None, *, replace: bool = False) -> None:
-    """None removes the server. What else the file holds is kept."""
+    """Store a server, or with None remove it. What else the file holds is kept."""
     path = servers_path()
     document = dict[str, Any]()
     if path.exists():

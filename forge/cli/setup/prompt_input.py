@@ -14,7 +14,10 @@ from forge.errors import ConfigError
 
 @frozen
 class PromptInput:
-    """`@path` counts only in `typed`. Piped text, such as a diff or a page, is someone else's."""
+    """A command's task, as typed and as piped in.
+
+    `@path` counts only in `typed`. Piped text, such as a diff or a page, is someone else's.
+    """
 
     typed: str
     piped: str

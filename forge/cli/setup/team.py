@@ -62,7 +62,7 @@ def _agents_of(conversation: StoredConversation) -> list[str]:
 
 
 def _relocated(path: Path) -> str:
-    """The file may have moved, with its project or with Forge itself."""
+    """Where a stored agent file is now. It may have moved, with its project or with Forge."""
     if os.path.isfile(path):
         return str(path)
     if is_known(path.stem):

@@ -16,12 +16,12 @@ NOTHING = Result("", Reason.CANCELLED)
 
 
 def entry(kind: str, **data: Any) -> str:
-    """ASCII, so that NUL and lone surrogates get through any database."""
+    """One entry as JSON in ASCII, so that NUL and lone surrogates get through any database."""
     return json.dumps({"kind": kind, **to_plain(data)}, separators=(",", ":"))
 
 
 def plain_message(message: Message) -> dict[str, Any]:
-    """Without the fields that are unset."""
+    """A message's fields by name, without those that are unset."""
     return {f.name: value for f in fields(Message) if (value := getattr(message, f.name))}
 
 

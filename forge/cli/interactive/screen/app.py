@@ -24,7 +24,11 @@ Esc cancels. Ctrl-O opens or closes every fold. Page Up and Page Down scroll. Ct
 
 
 class ChatApp(App[None]):
-    """Also the `Person` whom the agent asks, so it is made first and gets `conversation` later."""
+    """The full-screen chat.
+
+    It is also the agent's `Prompter`, so it is made before the agent, and gets `conversation`
+    later.
+    """
 
     CSS_PATH = "chat.tcss"
     AUTO_FOCUS = "Composer"

@@ -1,4 +1,4 @@
-"""What stands under the transcript: the choices, the text box and the status line."""
+"""What stands under the chat log: the choices, the text box and the status line."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ class Choices(OptionList, can_focus=False):
 
 
 class Composer(TextArea):
-    """Not an `Input`, which would keep only the first line of a paste."""
+    """The box for the user's message. An `Input` would keep only the first line of a paste."""
 
     class Sent(Message):
         def __init__(self, text: str) -> None:
@@ -64,7 +64,7 @@ class Composer(TextArea):
 
 @frozen
 class Status:
-    """The figures are those of the last model call."""
+    """What the status line shows. The figures are those of the last model call."""
 
     model: str = ""
     window: int = 0
