@@ -12,7 +12,7 @@ from forge.cli.display.previews import dry_run
 from forge.cli.display.terminal import complain, tell
 from forge.cli.exits import Exit, exit_code
 from forge.cli.flags.groups import with_flag_groups
-from forge.cli.flags.output_schema import OutputSchema, read_schema
+from forge.cli.flags.output_schema import OutputSchema, read_schema, schema_fault
 from forge.cli.setup.assembly import AgentFlags, assemble
 from forge.cli.setup.config import load_config
 from forge.cli.setup.conversations import HistoryFlags
@@ -20,7 +20,6 @@ from forge.cli.setup.prompt_input import read_task
 from forge.cli.setup.team import read_team, split_agents
 from forge.cli.signals import run_to_the_end, watch_turn
 from forge.errors import ConfigError
-from forge.messages import Reason
 
 
 @with_flag_groups
@@ -51,8 +50,8 @@ def command(
         ):
             result = await watch_turn(agent, prompt, output.show)
         code = Exit.USAGE if output.failure == "ConfigError" else exit_code(result.reason)
-        if schema is not None and code is Exit.OK and result.reason is not Reason.TASK_COMPLETION:
-            complain(f"The model gave no answer that fits the schema. It said: {result.text}")
+        if fault := schema_fault(result, schema):
+            complain(fault)
             return Exit.ERROR
         output.finish(result)
         unfinished = code in (Exit.QUESTION, Exit.LIMIT, Exit.CANCELLED)

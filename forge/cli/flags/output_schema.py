@@ -7,6 +7,7 @@ from typer import Option
 
 from forge._support.user_files import read_json
 from forge.errors import ConfigError
+from forge.messages import Reason, Result
 from forge.tools.finishing import typed_completion
 
 OutputSchema = Annotated[
@@ -24,3 +25,10 @@ def read_schema(path: Path | None) -> dict[str, Any] | None:
     except ConfigError as error:
         raise document.fault(str(error).replace("output_type", "this")) from None
     return schema
+
+
+def schema_fault(result: Result, schema: dict[str, Any] | None) -> str | None:
+    """The error for a turn that ended in plain words where a typed answer was asked for."""
+    if schema is not None and result.reason in (Reason.TEXT, Reason.CONVERSE, Reason.STOPPED):
+        return f"The model gave no answer that fits the schema. It said: {result.text}"
+    return None

@@ -18,6 +18,7 @@ from forge.batch import Task
 from forge.batch.results import digest
 from forge.batch.resuming import resume_or_start
 from forge.cli.flags.models import ModelChoice, ModelFlags
+from forge.cli.flags.output_schema import schema_fault
 from forge.cli.flags.tools import ToolFlags
 from forge.cli.setup.assembly import AgentFlags, Assembly
 from forge.cli.setup.config import PER_MODEL, Config, StoredModel
@@ -44,8 +45,7 @@ async def run_task(
     )
     async with agent:
         result = await agent.run(prompt)
-    if schema is not None and result.reason in (Reason.TEXT, Reason.CONVERSE):
-        fault = f"The model gave no answer that fits the schema. It said: {result.text}"
+    if fault := schema_fault(result, schema):
         return evolve(result, text=fault, reason=Reason.ERROR)
     return result
 
