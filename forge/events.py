@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Protocol
 
 from attrs import field, frozen
 
-from forge.messages import Result, Usage, to_plain
+from forge.messages import Result, ToolCall, Usage, to_plain
 
 __all__ = [
     "ContextShrunk",
@@ -58,11 +58,13 @@ Emit = Callable[[Event], None]
 
 
 class EventSink(Protocol):
-    """Where a running turn's events go, and the cost of its model calls."""
+    """Where a running turn's events go, and what its result adds up."""
 
     def emit(self, event: Event) -> None: ...
 
     def add_usage(self, usage: Usage) -> None: ...
+
+    def add_write(self, call: ToolCall) -> None: ...
 
     async def drain(self) -> None:
         """Wait while the reader of the events is far behind."""

@@ -180,7 +180,8 @@ class Reply:
     """A model's whole reply.
 
     `attempts` holds every call in order, the faulty ones too. An attempt that cannot be shown as
-    a call, because it was cut off or unreadable, has an empty name.
+    a call, because it was cut off or unreadable, has an empty name. `ending` is set where
+    coaching holds that `text` ends the turn, and says for which reason.
     """
 
     text: str = ""
@@ -190,6 +191,7 @@ class Reply:
     finish_reason: str = "stop"
     usage: Usage = Usage()
     provider_data: Mapping[str, Any] | None = None
+    ending: Reason | None = None
 
     @property
     def calls(self) -> list[ToolCall]:
@@ -225,7 +227,10 @@ class ModelInfo:
 
 @frozen
 class Result:
-    """How a turn ended. `output` is the typed answer, or the value of a tool that stopped it."""
+    """How a turn ended. `output` is the typed answer, or the value of a tool that stopped it.
+
+    `writes` are the calls that succeeded, of tools that are not known to be read-only.
+    """
 
     text: str
     reason: Reason
@@ -233,3 +238,4 @@ class Result:
     usage: Usage = Usage()
     suggestions: tuple[str, ...] = ()
     output: Any = None
+    writes: tuple[ToolCall, ...] = field(default=(), eq=False, kw_only=True)

@@ -91,7 +91,9 @@ class Tracing:
             case events.UsageEvent():
                 self._record_reply(turn, event)
             case events.RetryEvent():
-                if not turn.just_replied:  # A second draw follows a call that has its span.
+                if (
+                    not turn.just_replied
+                ):  # A refused reply's retry follows a call that has its span.
                     self._record_failure(turn, event, "retried", event.message)
                 turn.asked_at = event.timestamp + event.delay
             case events.ToolCallStart():

@@ -38,7 +38,7 @@ class Settings:
     )
     coach: bool | None = field(
         default=None,
-        metadata=_flag("Examples, reminders and second draws. Default: for small models."),
+        metadata=_flag("Examples, hints and checks on writes. Default: for small models."),
     )
     chain_of_thought: bool | None = field(
         default=None, metadata=_flag("A line of reasoning before each call.")

@@ -37,4 +37,6 @@ async def run_calls(environment, calls, add):
         pass
 
     recorder = Recorder(before_call=ignore, add=add, after_call=ignore)
-    await environment.run_calls(calls, SimpleNamespace(emit=[].append), recorder)
+    await environment.run_calls(
+        calls, SimpleNamespace(emit=[].append, add_write=[].append), recorder
+    )

@@ -40,14 +40,15 @@ class Loop:
             past = self.session.resume()
             if (prompt := inbox.next_task(past)) is None:
                 self.turn.carry_over(past.iterations, past.usage)
+                self.turn.writes += past.writes
                 if self.session.finished:
                     return await self.environment.typed(past)
         self.session.set_system_prompt(self.settings.system_prompt)
         while True:
             if prompt is not None:
                 self.session.add_prompt(prompt)
-                await self.session.save()
                 self.turn.emit(events.UserInput(prompt))
+                await self.session.save()
             result = await self._run_task()
             if (prompt := inbox.next_task(result)) is None:
                 return result
@@ -206,12 +207,18 @@ class Loop:
         """The write-ahead record: after a crash, it shows which calls had begun."""
         self.turn.raise_if_cancelled()
         await self.session.save_call_start(call)
+        self.turn.raise_if_cancelled()
 
     async def _take_text(self, reply: Reply, text: str, was_reminded: bool) -> Result | None:
         """A reply with no call is the answer if text may be one, or after a reminder."""
         await self.session.save()
-        if was_reminded or (reply.text and self._text_is_an_answer):
-            return await self.environment.accept_text(text, self.session.add)
+        if reply.ending is Reason.LOOP:
+            self.turn.emit(events.LoopDetected(text))
+        if reply.ending in (Reason.LOOP, Reason.ASK_QUESTION):
+            return Result(text, reply.ending)
+        if reply.ending or was_reminded or (reply.text and self._text_is_an_answer):
+            answer = Result(text, reply.ending or Reason.TEXT)
+            return await self.environment.accept_text(answer, self.session.add)
         self.session.add(Message("user", notes.USE_A_TOOL, is_note=True))
         return None
 

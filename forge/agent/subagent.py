@@ -55,6 +55,9 @@ class Subagent:
         def forward(event: Event) -> None:
             if isinstance(event, UsageEvent):
                 context.add_usage(event.usage)
+            elif isinstance(event, TurnEnd):
+                for call in event.result.writes:
+                    context.add_write(call)
             # The call's own start and end stand for these, and a stream has just one TurnEnd.
             if not isinstance(event, TurnStart | TurnEnd):
                 label = self.name if event.agent is None else f"{self.name}/{event.agent}"

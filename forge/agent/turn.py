@@ -12,7 +12,7 @@ from attrs import evolve, frozen
 
 from forge.errors import ForgeError
 from forge.events import Emit, ErrorEvent, Event, TurnEnd, TurnStart
-from forge.messages import Reason, Result, Usage
+from forge.messages import Reason, Result, ToolCall, Usage
 
 _BACKLOG = 64
 _CANCELLED = Result("", Reason.CANCELLED)
@@ -47,6 +47,7 @@ class Turn:
     ) -> None:
         self.iterations = 0
         self.usage = Usage()
+        self.writes: list[ToolCall] = []
         self.cancelled = False
         self.loop = asyncio.get_running_loop()
         self._conversation_id = conversation_id
@@ -77,6 +78,9 @@ class Turn:
         """Count the cost of a model call, a subagent's too."""
         self.usage += usage
         self._hooks.on_usage(usage)
+
+    def add_write(self, call: ToolCall) -> None:
+        self.writes.append(call)
 
     def carry_over(self, iterations: int, usage: Usage) -> None:
         """Count the work that this turn goes on with, which has been paid for already."""
@@ -157,7 +161,9 @@ class Turn:
         return result
 
     def with_totals(self, result: Result) -> Result:
-        return evolve(result, iterations=self.iterations, usage=self.usage)
+        return evolve(
+            result, iterations=self.iterations, usage=self.usage, writes=tuple(self.writes)
+        )
 
     def _begin(self) -> None:
         if not self._begun:

@@ -68,7 +68,7 @@ def failure(error: BaseException) -> Result:
     if not isinstance(error, ForgeError):
         return Result(f"{type(error).__name__}: {error}".removesuffix(": "), Reason.ERROR)
     spent = error.result or Result("", Reason.ERROR)
-    return Result(str(error), Reason.ERROR, spent.iterations, spent.usage)
+    return Result(str(error), Reason.ERROR, spent.iterations, spent.usage, writes=spent.writes)
 
 
 def read_records(path: Path) -> Iterator[ResultRow]:

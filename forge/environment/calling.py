@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import copy
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from attrs import evolve, frozen
 
@@ -17,7 +17,9 @@ from forge.errors import ToolError
 from forge.events import Emit
 from forge.messages import LOOP_BREAKING, ToolCall
 from forge.prompts import notes
+from forge.protocol.catalog import only_reads
 from forge.tools.effect import Effect
+from forge.tools.function import no_effect
 from forge.tools.tool import Tool, ToolContext, ToolResult
 
 
@@ -49,8 +51,15 @@ class Caller:
                 await approval.require(_copied(call), effect, emit)
         return tool, call
 
-    async def execute(self, tool: Tool, call: ToolCall, context: ToolContext) -> ToolResult:
-        return await self.hooks.after(call, await self._run(tool, call, context))
+    async def execute(
+        self, tool: Tool, call: ToolCall, context: ToolContext, on_write: Callable[[ToolCall], None]
+    ) -> ToolResult:
+        """`on_write` hears of a write that succeeded, whatever a hook then makes of its result."""
+        as_run = _copied(call) if _may_change_things(tool) else None  # The tool may alter its own.
+        result = await self._run(tool, call, context)
+        if as_run is not None and not result.is_error:
+            on_write(as_run)
+        return await self.hooks.after(call, result)
 
     async def _run(self, tool: Tool, call: ToolCall, context: ToolContext) -> ToolResult:
         deadline = asyncio.timeout(self.timeout)
@@ -79,6 +88,10 @@ def is_cancelling() -> bool:
 def failure(error: BaseException) -> ToolResult:
     text = str(error) if isinstance(error, ToolError) else f"{type(error).__name__}: {error}"
     return ToolResult(text, is_error=True)
+
+
+def _may_change_things(tool: Tool) -> bool:
+    return not (only_reads(tool) or getattr(tool, "effect", None) is no_effect)
 
 
 def _copied(call: ToolCall) -> ToolCall:

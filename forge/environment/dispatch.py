@@ -123,7 +123,9 @@ class Round:
                 if not is_cancelling():
                     result = ToolResult(notes.INTERRUPTED, is_error=True)
                     context = self._context_for(call.id, self._sink)
-                    result = await self._caller.execute(tool, admitted, context)
+                    result = await self._caller.execute(
+                        tool, admitted, context, self._sink.add_write
+                    )
         except Exception as error:
             result = failure(error)
         finally:

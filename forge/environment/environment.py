@@ -126,7 +126,7 @@ class Environment:
         log("tool_call", tool=call.name, call_id=call.id, arguments=list(call.arguments))
         try:
             tool, admitted = await caller.admit(call, context.report)
-            result = await caller.execute(tool, admitted, context)
+            result = await caller.execute(tool, admitted, context, context.add_write)
         except Exception as error:
             result = failure(error)
         log("tool_result", tool=call.name, call_id=call.id, is_error=result.is_error)
@@ -180,12 +180,12 @@ class Environment:
         ending = await calls.run(attempts)
         return ending or self._loops.review(calls.outcomes, sink.emit, recorder.add)
 
-    async def accept_text(self, text: str, add: AddMessage) -> Result | None:
+    async def accept_text(self, answer: Result, add: AddMessage) -> Result | None:
         """End the turn on a plain reply, unless work is left."""
         if left := await self._hooks.objection():
             add(Message("user", left, is_note=True))
             return None
-        return Result(text, Reason.TEXT)
+        return answer
 
     def open_work(self) -> str:
         """The open tasks, for compaction to keep word for word. Empty if there are none."""
@@ -260,6 +260,10 @@ class CallContext(ToolContext):
     def add_usage(self, usage: Usage) -> None:
         if self._turn is not None:
             self._turn.add_usage(usage)
+
+    def add_write(self, call: ToolCall) -> None:
+        if self._turn is not None:
+            self._turn.add_write(call)
 
 
 def _joined(own: list[T], inherited: list[T]) -> list[T]:

@@ -156,7 +156,14 @@ class McpServer:
         for name, fault in self.skipped.items():
             log("mcp_tool_skipped", server=self.name, tool=name, reason=fault)
         self._tools = [
-            McpTool(local, offered[name].description, offered[name].parameters, name, self)
+            McpTool(
+                local,
+                offered[name].description,
+                offered[name].parameters,
+                offered[name].read_only,
+                name,
+                self,
+            )
             for name, local in _local_names(offered).items()
             if name in wanted
         ]
@@ -164,11 +171,15 @@ class McpServer:
 
 @frozen(eq=False)
 class McpTool:
-    """It has no `read_only` or `effect`: a server's word about its own tools grants nothing."""
+    """It has no `read_only` or `effect`: a server's word about its own tools grants nothing.
+
+    Coaching takes that word, as the hint only lets a model repeat a call or guess its values.
+    """
 
     name: str
     description: str
     parameters: Mapping[str, Any]
+    read_only_hint: bool
     _remote_name: str
     _server: McpServer
     server_name: str = field(init=False)

@@ -29,7 +29,9 @@ class ToolListing:
             seen.add(cursor)
             page = await client.list_tools(cursor=cursor)
             for tool in page.tools:
-                spec = ToolSpec(tool.name, tool.description or tool.title or "", tool.input_schema)
+                description = tool.description or tool.title or ""
+                hint = bool(tool.annotations and tool.annotations.read_only_hint)
+                spec = ToolSpec(tool.name, description, tool.input_schema, read_only=hint)
                 self.tools.setdefault(tool.name, spec)
             cursor = page.next_cursor or None
 

@@ -12,8 +12,10 @@ from forge._support.logs import log
 from forge._support.tokens import count_tokens, message_tokens
 from forge.errors import ConfigError, ConstraintError
 from forge.events import Emit, RetryEvent, UsageEvent, WarningEvent
-from forge.messages import ModelInfo, Reply, Request, Usage
-from forge.model.coaching.coach import TECHNIQUES, Coach
+from forge.messages import Message, ModelInfo, Reason, Reply, Request, Usage
+from forge.model.coaching.coach import MOST_REFUSALS, TECHNIQUES, Coach
+from forge.model.coaching.conversation import final_words, may_write
+from forge.model.coaching.technique import Objection
 from forge.model.families import is_coached, style_for
 from forge.model.native import NativeProtocol
 from forge.model.reply_events import ReplyEvents
@@ -27,6 +29,12 @@ from forge.providers.retry import Retry
 from forge.settings import Settings
 
 Charge = Callable[[Usage], None]
+
+# How often the coach looks at a reply as it is written, and how much it sees, in characters.
+_LOOK_EVERY = 8
+_LOOK_BACK = 4000
+_HELD_BACK = "Calls left out of this reply, as repeats or until results are in: {count}."
+_ABANDONED = "Stopped after three refused replies. {reason} That call did not run."
 
 
 class Model:
@@ -53,6 +61,11 @@ class Model:
     def native(self) -> bool:
         """Whether the provider's own API carries the calls. Known after `describe`."""
         return self._style is None
+
+    @property
+    def is_coached(self) -> bool:
+        """Known after `describe`."""
+        return bool(self._coach)
 
     async def describe(self, emit: Emit) -> ModelInfo:
         """Ask the provider about its model, once, and choose the protocol and the coaching."""
@@ -116,20 +129,55 @@ class Model:
     async def _coached_reply(
         self, request: Request, info: ModelInfo, emit: Emit, charge: Charge | None
     ) -> Reply:
-        async def sample(sent: Request) -> Reply:
-            return await self._retry.run(partial(self._sample, sent, info, emit, charge), emit)
-
+        """Ask until the coach accepts a reply, or has refused too many."""
         prompt = self._prompt(request)
-        sent = self._protocol.encode(request, self._coach.prepare(prompt))
-        reply = await sample(sent)
-        objection = self._coach.review(reply, prompt)
-        if objection and (narrower := self._protocol.restrict(sent, objection.tools)):
-            emit(RetryEvent(1, 0.0, objection.reason))
-            reply = await sample(narrower)
-        return reply
+        feedback: list[Message] = []
+        refusals = 0
+        attempt = 0
+        while True:
+            attempt += 1
+            sent = self._encode(request, prompt, feedback, is_last=refusals + 1 == MOST_REFUSALS)
+            sample = partial(self._sample, sent, prompt, info, emit, charge)
+            reply = await self._retry.run(sample, emit)
+            if not feedback:
+                usage = reply.usage  # Only this prompt is the caller's own.
+            if request.tool_choice == "none":
+                return reply
+            verdict = self._coach.review(reply, prompt, only_refusals=bool(feedback))
+            if isinstance(verdict, Reply):
+                if (held_back := len(reply.attempts) - len(verdict.attempts)) > 0:
+                    emit(WarningEvent(_HELD_BACK.format(count=held_back)))
+                return evolve(verdict, usage=usage)
+            if verdict.refused:
+                prompt = evolve(prompt, refused=(*prompt.refused, verdict.refused))
+                refusals = self._coach.count_refusal(prompt)
+                if refusals == MOST_REFUSALS:
+                    return Reply(
+                        text=_ABANDONED.format(reason=verdict.reason),
+                        usage=usage,
+                        ending=Reason.LOOP,
+                    )
+            emit(RetryEvent(attempt, 0.0, verdict.reason))
+            feedback += _feedback(reply, verdict)
+
+    def _encode(
+        self, request: Request, prompt: Prompt, feedback: list[Message], *, is_last: bool
+    ) -> Request:
+        """`is_last` says that one more refusal would end the turn, so no write is on offer."""
+        if feedback:
+            prompt = evolve(prompt, messages=(*prompt.messages, *feedback))
+            if request.max_tokens is not None:  # The limit may be all the room that was left.
+                left = request.max_tokens - 2 * sum(map(message_tokens, feedback))
+                request = evolve(request, max_tokens=max(left, request.max_tokens // 2, 1))
+        prompt = self._coach.prepare(prompt)
+        if is_last:
+            prompt = evolve(
+                prompt, withheld=frozenset(t.name for t in request.tools if may_write(t))
+            )
+        return self._protocol.encode(request, prompt)
 
     async def _sample(
-        self, sent: Request, info: ModelInfo, emit: Emit, charge: Charge | None
+        self, sent: Request, prompt: Prompt, info: ModelInfo, emit: Emit, charge: Charge | None
     ) -> Reply:
         """One request to the provider."""
         reader = self._protocol.reader()
@@ -139,6 +187,8 @@ class Model:
         usage = None
         provider_data = None
         characters = 0
+        recent = ""
+        looked_at = 0
         started = time.monotonic()
         log("model_call", model=info.name, messages=len(sent.messages))
         stream = self.provider.stream(sent)
@@ -152,6 +202,13 @@ class Model:
                     events.show(shown)
                 if reader.settled:
                     break
+                if self._coach:
+                    recent = (recent + chunk.text)[-_LOOK_BACK:]
+                    if characters - looked_at >= _LOOK_EVERY:
+                        looked_at = characters
+                        if self._coach.interrupts(recent, reader.call_names, prompt):
+                            finish_reason = "length"  # So that a call that is cut never runs.
+                            break
             reply = reader.finish(finish_reason)
         finally:
             events.end(reply.text, reply.reasoning)
@@ -170,6 +227,13 @@ def _coach_for(info: ModelInfo, settings: Settings) -> Coach:
     if settings.techniques is not None:
         return Coach(settings.techniques)
     return Coach(TECHNIQUES if is_coached(info, settings) else ())
+
+
+def _feedback(reply: Reply, objection: Objection) -> list[Message]:
+    """The advice, after the words that it is about. A call is never shown: it would be copied."""
+    advice = Message("user", objection.advice, is_note=True)
+    words = None if objection.refused else final_words(reply)
+    return [Message("assistant", words), advice] if words else [advice]
 
 
 def _estimated_usage(sent: Request, reply: Reply, characters: int) -> Usage:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from attrs import evolve
 
@@ -31,10 +31,6 @@ class NativeProtocol:
         opening = [Message("system", system)] if system else []
         return evolve(request, messages=[*opening, *prompt.messages])
 
-    def restrict(self, sent: Request, tools: Sequence[ToolSpec]) -> Request | None:
-        """None, as the tools are a part of the prompt: fewer would cost the server its cache."""
-        return None
-
     def reader(self) -> NativeReader:
         """For the reply to the request that was encoded last."""
         return NativeReader(self._catalog)
@@ -54,6 +50,10 @@ class NativeReader:
         self._text: list[str] = []
         self._reasoning: list[str] = []
         self._calls: list[ToolCall] = []
+
+    @property
+    def call_names(self) -> list[str]:
+        return [call.name for call in self._calls]
 
     def feed(self, chunk: Chunk) -> Iterable[Chunk]:
         self._text.append(chunk.text)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cached_property
 
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 
 from forge._support.tokens import count_tokens, message_tokens
-from forge.messages import Chunk, Reply, Request, ToolCall, ToolSpec
+from forge.messages import Chunk, Reply, Request, ToolCall
 from forge.prompts.builder import Opening, text_opening
 from forge.prompts.prompt import Preamble, Prompt
 from forge.prompts.text_turns import TextTurns
@@ -18,6 +18,8 @@ from forge.protocol.limits import ReplyLimits
 from forge.protocol.parser import ReplyParser
 from forge.protocol.style import Style
 
+Constraint = str | dict[str, object] | None
+
 
 @frozen
 class _Compiled:
@@ -25,6 +27,7 @@ class _Compiled:
 
     preamble: Preamble
     style: Style
+    _constraints: dict[tuple[frozenset[str], bool], Constraint] = field(factory=dict, init=False)
 
     @cached_property
     def opening(self) -> Opening:
@@ -32,7 +35,7 @@ class _Compiled:
 
     @cached_property
     def turns(self) -> TextTurns:
-        return TextTurns(self.style, self.opening.lead, named_results=self.preamble.named_results)
+        return TextTurns(self.preamble, self.style, self.opening.lead)
 
     @cached_property
     def tokens(self) -> int:
@@ -42,12 +45,13 @@ class _Compiled:
     def catalog(self) -> Catalog:
         return Catalog(self.preamble.tools)
 
-    @cached_property
-    def constraint(self) -> str | dict[str, object] | None:
-        return self.constraint_for(self.preamble.tools)
-
-    def constraint_for(self, tools: Sequence[ToolSpec]) -> str | dict[str, object] | None:
-        return compile_constraint(tools, self.style, allow_text=self.preamble.allow_text)
+    def constraint(self, withheld: frozenset[str], thought_first: bool) -> Constraint:
+        if (withheld, thought_first) not in self._constraints:
+            tools = [tool for tool in self.preamble.tools if tool.name not in withheld]
+            style = evolve(self.style, thought=self.style.thought or thought_first)
+            compiled = compile_constraint(tools, style, allow_text=self.preamble.allow_text)
+            self._constraints[withheld, thought_first] = compiled
+        return self._constraints[withheld, thought_first]
 
 
 class TextProtocol:
@@ -61,19 +65,14 @@ class TextProtocol:
 
     def encode(self, request: Request, prompt: Prompt) -> Request:
         compiled = self._compile(prompt.preamble)
+        constraint = compiled.constraint(prompt.withheld, prompt.thought_first)
         return evolve(
             request,
             messages=[*compiled.opening.messages, *compiled.turns.render(prompt.messages)],
             tools=(),
             tool_choice="auto",
-            constraint=None if request.tool_choice == "none" else compiled.constraint,
+            constraint=None if request.tool_choice == "none" else constraint,
         )
-
-    def restrict(self, sent: Request, tools: Sequence[ToolSpec]) -> Request | None:
-        """The same prompt, to which only a call to these tools can be the reply."""
-        if not sent.constraint:
-            return None
-        return evolve(sent, constraint=self._compiled.constraint_for(tools))
 
     def reader(self) -> TextReader:
         """For the reply to the request that was encoded last."""
@@ -99,6 +98,10 @@ class TextReader:
     @property
     def settled(self) -> bool:
         return self._parser.settled
+
+    @property
+    def call_names(self) -> list[str]:
+        return [*self._parser.call_names, *(call.name for call in self._calls)]
 
     def feed(self, chunk: Chunk) -> Iterable[Chunk]:
         self._calls += chunk.calls

@@ -39,7 +39,7 @@ def text_opening(preamble: Preamble, style: Style) -> Opening:
     if always := [tool for tool in tools if tool.name in LOOP_BREAKING]:
         rules += "\n" + _listing(static.ALWAYS_THERE, always)
     lead = _listing(static.TOOLS, preamble.examples.tools) + "\n\n"
-    turns = TextTurns(style, lead, named_results=preamble.named_results)
+    turns = TextTurns(preamble, style, lead)
     shown = turns.render(preamble.examples.messages)
     return Opening([*_system(rules, *instructions), *shown], _listing(static.TOOLS, own) + "\n\n")
 

@@ -1,15 +1,22 @@
 """Worked examples for a small model, as turns that come before the conversation.
 
-A small model copies their shape, so they differ in length, and none starts with the first tool
-listed. Their text never changes, so a server reads it once.
+A small model copies their shape, so they differ in length and in how they end: as many ask,
+decline or hold back as act. Their text never changes, so a server reads it once.
 """
 
 from collections.abc import Iterator
 from functools import cache
+from typing import Any
 
 from attrs import frozen
 
 from forge.messages import Message, Reason, ToolCall, ToolSpec
+
+_ARGUMENT_OF = {
+    Reason.TASK_COMPLETION: "result",
+    Reason.ASK_QUESTION: "question",
+    Reason.CONVERSE: "message",
+}
 
 
 @frozen(eq=False)
@@ -20,78 +27,104 @@ class Examples:
     messages: tuple[Message, ...]
 
 
-def _tool(name: str, argument: str, description: str) -> ToolSpec:
-    schema = {"properties": {argument: {"type": "string"}}, "required": [argument]}
-    return ToolSpec(name, description, schema)
-
-
 @frozen
 class _ShownCall:
     thought: str
-    call: ToolCall
+    name: str
+    arguments: dict[str, Any]
     result: str
-    failed: bool = False
+
+
+@frozen
+class _Example:
+    task: str
+    calls: tuple[_ShownCall, ...]
+    answer: str
+    ending: Reason = Reason.TASK_COMPLETION
+    has_condition: bool = False
+
+
+def _tool(name: str, description: str, *arguments: str) -> ToolSpec:
+    properties = {argument: {"type": "string"} for argument in arguments}
+    return ToolSpec(name, description, {"properties": properties, "required": list(arguments)})
 
 
 _TOOLS = (
-    _tool("get_author", "name", "Get an author's country."),
-    _tool("reserve", "book_id", "Reserve a book."),
-    _tool("get_book", "book_id", "Get a book's author, pages and loan state."),
-    _tool("find_book", "title", "Find a book by its title. Gives its id."),
+    _tool("reserve", "Reserve a book.", "book_id"),
+    _tool("find_book", "Find books by title or author.", "query"),
+    _tool("extend_loan", "Extend a loan to a date.", "book_id", "until"),
+    _tool("get_book", "Get a book's pages and shelf.", "book_id"),
 )
 
 
-def _get_book(book_id: str, author: str, pages: int, on_loan: str) -> _ShownCall:
-    facts = f'{{"author": "{author}", "pages": {pages}, "on_loan": {on_loan}}}'
-    return _ShownCall(
-        f"First I look up {book_id}.", ToolCall("get_book", {"book_id": book_id}), facts
-    )
+def _find(thought: str, query: str, result: str) -> _ShownCall:
+    return _ShownCall(thought, "find_book", {"query": query}, result)
+
+
+def _get(thought: str, book_id: str, pages: int, shelf: str) -> _ShownCall:
+    result = f'{{"pages": {pages}, "shelf": "{shelf}"}}'
+    return _ShownCall(thought, "get_book", {"book_id": book_id}, result)
 
 
 def _reserve(thought: str, book_id: str) -> _ShownCall:
-    return _ShownCall(thought, ToolCall("reserve", {"book_id": book_id}), "Reserved.")
+    return _ShownCall(thought, "reserve", {"book_id": book_id}, "Reserved.")
 
 
 _EXAMPLES = (
-    (
-        "How many pages does book b8 have?",
-        [_get_book("b8", "Ana Ruiz", 130, "true")],
-        "Book b8 has 130 pages.",
+    _Example(
+        "Which shelf is Salt Roads on?",
+        (
+            _find("I need the book's id.", "Salt Roads", '[{"book_id": "b91"}]'),
+            _get("The id is b91. I need its shelf.", "b91", 130, "K4"),
+        ),
+        "Salt Roads is on shelf K4.",
     ),
-    (
-        "If book b52 has under 200 pages, reserve it.",
-        [_get_book("b52", "Li Wen", 96, "true"), _reserve("96 is under 200.", "b52")],
-        "Book b52 has 96 pages, so I reserved it.",
+    _Example(
+        "If book b8 has under 200 pages, reserve it.",
+        (_get("I need its pages.", "b8", 310, "A2"),),
+        "It has 310 pages, so the condition does not hold. I did not reserve it.",
+        has_condition=True,
     ),
-    (
-        "Reserve Salt Roads.",
-        [
-            _ShownCall(
-                "I have only a title, so I look the id up.",
-                ToolCall("find_book", {"title": "Salt Roads"}),
-                '{"book_id": "b91"}',
-            ),
-            _reserve("The id is b91. Now I reserve it.", "b91"),
-        ],
-        "I reserved Salt Roads.",
+    _Example(
+        "Extend the loan of book b17.",
+        (),
+        "Until which date should I extend it?",
+        Reason.ASK_QUESTION,
     ),
-    (
-        "Which country is the author of book b17 from?",
-        [
-            _get_book("b17", "R. Vance", 212, "false"),
-            _ShownCall(
-                "The author is R. Vance. I still need the country.",
-                ToolCall("get_author", {"name": "R. Vance"}),
-                "No such author. Try Ruth Vance.",
-                failed=True,
+    _Example(
+        "Reserve every book by Li Wen that is free.",
+        (
+            _find(
+                "I need the list of books.",
+                "Li Wen",
+                '[{"book_id": "b3", "free": true}, {"book_id": "b40", "free": false}, '
+                '{"book_id": "b6", "free": true}]',
             ),
-            _ShownCall(
-                "That failed. I try Ruth Vance.",
-                ToolCall("get_author", {"name": "Ruth Vance"}),
-                '{"country": "Ghana"}',
-            ),
-        ],
-        "Ruth Vance is from Ghana.",
+            _reserve("b3 and b6 are free. First b3.", "b3"),
+            _reserve("b6 is left.", "b6"),
+        ),
+        "I reserved b3 and b6.",
+    ),
+    _Example(
+        "Buy a new copy of book b52.",
+        (),
+        "I cannot do that: none of my tools buys books.",
+        Reason.CONVERSE,
+    ),
+    _Example("I love rainy days.", (), "They are good for reading!", Reason.CONVERSE),
+    _Example(
+        "Reserve The Glass Bee.",
+        (_find("I need the book's id.", "The Glass Bee", "[]"),),
+        "I found no such book, so I reserved nothing.",
+    ),
+    _Example(
+        "Reserve book b25 if it is on shelf C7.",
+        (
+            _get("I need its shelf.", "b25", 96, "C7"),
+            _reserve("It is on shelf C7, so the condition holds.", "b25"),
+        ),
+        "I reserved b25.",
+        has_condition=True,
     ),
 )
 
@@ -102,13 +135,15 @@ def worked_examples(*, thought: bool, answer_in_text: bool) -> Examples:
 
 
 def _messages(thought: bool, answer_in_text: bool) -> Iterator[Message]:
-    for task, steps, answer in _EXAMPLES:
-        yield Message("user", task)
-        for step in steps:
-            yield Message("assistant", step.thought if thought else "", calls=[step.call])
-            yield Message("tool", step.result, call_id=step.call.id, is_error=step.failed)
+    for example in _EXAMPLES:
+        yield Message("user", example.task)
+        for position, shown in enumerate(example.calls):
+            thinks = thought or (example.has_condition and position > 0)
+            call = ToolCall(shown.name, shown.arguments)
+            yield Message("assistant", shown.thought if thinks else "", calls=[call])
+            yield Message("tool", shown.result, call_id=call.id)
         if answer_in_text:
-            yield Message("assistant", answer)
+            yield Message("assistant", example.answer)
         else:
-            finish = ToolCall(Reason.TASK_COMPLETION.value, {"result": answer})
-            yield Message("assistant", "I am done." if thought else "", calls=[finish])
+            ending = ToolCall(example.ending.value, {_ARGUMENT_OF[example.ending]: example.answer})
+            yield Message("assistant", "Now I reply." if thought else "", calls=[ending])

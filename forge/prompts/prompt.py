@@ -16,6 +16,7 @@ class Preamble:
     """All that comes before the conversation. Equal values always give the same bytes.
 
     `style` is None for native calls. With `named_results`, each result says which tool gave it.
+    With `keeps_thoughts`, words before a call are shown even in a style that has no place for them.
     """
 
     instructions: tuple[str, ...] = ()
@@ -24,6 +25,7 @@ class Preamble:
     style: Style | None = None
     examples: Examples | None = None
     named_results: bool = False
+    keeps_thoughts: bool = False
 
     @property
     def finishes_by_call(self) -> bool:
@@ -34,7 +36,16 @@ class Preamble:
 
 @frozen
 class Prompt:
-    """`messages` is the conversation, without system messages: those are in the preamble."""
+    """`messages` is the conversation, without system messages: those are in the preamble.
+
+    `refused` names the tools whose calls have been refused in this step.
+
+    The rest is for a constraint, and leaves the text as it is. With `thought_first` the reply
+    must open with words, whatever the style. It cannot call the tools that are `withheld`.
+    """
 
     preamble: Preamble
     messages: Sequence[Message]
+    refused: tuple[str, ...] = ()
+    thought_first: bool = False
+    withheld: frozenset[str] = frozenset()

@@ -13,4 +13,3 @@ PLAIN_TEXT_AS_JSON = 'If you need no tool, answer with {"text":"..."}.'
 TOOLS = "Tools:"
 ALWAYS_THERE = "These tools are always there:"
 TASK = "Task: "
-TRY_AGAIN = "Fix the call and try again."

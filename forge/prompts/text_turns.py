@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from attrs import evolve
+
 from forge.messages import LOOP_BREAKING, Message, Role
 from forge.prompts import notes
+from forge.prompts.prompt import Preamble
 from forge.protocol.defusing import defuse
 from forge.protocol.render import render_reply
 from forge.protocol.style import Style
@@ -14,12 +17,12 @@ from forge.protocol.style import Style
 class TextTurns:
     """Renders each message once, for as long as the conversation only grows.
 
-    `lead` starts the first user turn. With `named_results`, a result says which tool gave it.
+    `lead` starts the first user turn.
     """
 
-    def __init__(self, style: Style, lead: str = "", *, named_results: bool = False) -> None:
+    def __init__(self, preamble: Preamble, style: Style, lead: str) -> None:
+        self._preamble = preamble
         self._style = style
-        self._named_results = named_results
         self._lead = lead
         self._source: Sequence[Message] = ()
         self._turns: list[Message] = []
@@ -37,11 +40,16 @@ class TextTurns:
     def _add(self, message: Message) -> None:
         if message.role == "assistant":
             self._names = {call.id: call.name for call in message.calls}
-            self._say("assistant", render_reply(message.content, message.calls, self._style))
+            self._say("assistant", self._reply(message))
         elif message.role == "user":
             self._say("user", defuse(message.content))
         elif message.role == "tool" and not self._is_receipt(message):
             self._say("user", self._result(message))
+
+    def _reply(self, message: Message) -> str:
+        shows_thought = self._preamble.keeps_thoughts and message.content
+        style = evolve(self._style, thought=True) if shows_thought else self._style
+        return render_reply(message.content, message.calls, style)
 
     def _is_receipt(self, message: Message) -> bool:
         """The result of a call that ended a turn, which tells the model nothing."""
@@ -50,7 +58,7 @@ class TextTurns:
 
     def _result(self, message: Message) -> str:
         text = defuse(message.content)
-        if not self._named_results:
+        if not self._preamble.named_results:
             return f"<tool_result>{'Error: ' * message.is_error}{text}</tool_result>"
         name = self._names.get(message.call_id)
         # A model or a client wrote the name, which stands outside the frame: it may add no line.

@@ -30,8 +30,13 @@ def spec_of(tool: Any) -> ToolSpec:
             'forge.tool(...), or give a dict with "name" and "parameters".'
         )
     server = getattr(tool, "server_name", "local")
-    read_only = getattr(tool, "read_only", False)
+    read_only = only_reads(tool)
     return ToolSpec(tool.name, tool.description, tool.parameters, server, read_only=read_only)
+
+
+def only_reads(tool: Any) -> bool:
+    """For coaching and reports, a hint is enough. Approval goes by `read_only` alone."""
+    return bool(getattr(tool, "read_only", False) or getattr(tool, "read_only_hint", False))
 
 
 class Catalog:

@@ -30,12 +30,16 @@ class ReplyParser:
         self._catalog = catalog
         self._limits = limits
         self._json_only = json_only
-        self._stream = StreamScanner(
-            Scanner(catalog, limits, json_only=json_only, live=True), json_only
-        )
+        self._scanner = Scanner(catalog, limits, json_only=json_only, live=True)
+        self._stream = StreamScanner(self._scanner, json_only)
         self._parts: list[str] = []
         self._size = 0
         self.settled = False
+
+    @property
+    def call_names(self) -> list[str]:
+        """The tools that the reply has called so far."""
+        return [written.name for written in self._scanner.parsed.written_calls]
 
     def feed(self, text: str) -> Iterable[Chunk]:
         """Take more of the reply; give the text and reasoning that are now safe to show."""

@@ -45,9 +45,19 @@ def test_render_knows_the_default_model_and_shows_each_step_once(forge):
     assert (shown.count("step one: system"), shown.count("step two: system")) == (1, 1)
 
 
-def test_a_reply_that_is_drawn_again_leaves_only_a_notice(forge, model):
-    read = call("read_file", path="calc.py")
-    model(read, f"Once more.\n{read}", done("fine"), name="ollama:qwen2.5:1.5b")
-    ran = forge("run", "Read calc.py")
-    assert (ran.code, ran.out, ran.err.count("* read_file")) == (0, "fine\n", 1)
-    assert "Retrying: " in ran.err and "Once more" not in ran.err
+def test_a_refused_reply_leaves_only_a_notice(forge, model):
+    write = call("write_file", path="a.txt", content="a")
+    model(write, f"Once more.\n{write}", done("fine"), name="ollama:qwen2.5:1.5b")
+    ran = forge("run", "--yes", "Make a file")
+    assert ran.out == "fine\n"
+    assert ran.err.count("* write_file") == 1
+    assert "Retrying: " in ran.err
+    assert "Once more" not in ran.err
+    assert ran.err.endswith('Writes:\n  write_file(path="a.txt", content="a")\n')
+
+
+@pytest.mark.parametrize("command", [["run", "Fix calc.py"], ["chat"]], ids=["run", "chat"])
+def test_the_terminal_says_that_nothing_was_written(forge, model, command):
+    model(done("I have fixed it."), name="ollama:qwen2.5:1.5b")
+    ran = forge(*command, stdin=b"Fix calc.py\n")
+    assert "Writes: none." in ran.err

@@ -58,6 +58,14 @@ def test_annotations_grant_nothing(server):
     assert not any(hasattr(t, "read_only") or hasattr(t, "effect") for t in server.tools)
 
 
+async def test_coaching_takes_a_read_only_hint_at_its_word(server):
+    echo = call("echo", text="a")
+    agent, _ = scripted(echo, echo, done(), tools=server.tools, coach=True)
+    result = await agent.run("Echo.")
+    assert [message.content for message in results_of(agent)][:2] == ["a", "a"]
+    assert result.writes == ()
+
+
 async def test_a_clash_is_settled_by_the_servers_name(server):
     def echo(text: str):
         return "the local one"

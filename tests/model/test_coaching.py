@@ -3,12 +3,12 @@ from itertools import pairwise
 
 import pytest
 
-from forge import Chunk, DefaultAgent, FunctionTool, Message, ModelInfo, ToolCall, ToolError, tool
+from forge import Chunk, DefaultAgent, Message, ModelInfo, ToolCall, ToolError, tool
 from forge.model.families import is_coached, style_for
 from forge.prompts import notes
 from forge.providers import ScriptedProvider, profile_for
 from forge.settings import Settings
-from tests.scripting import call, done, events_of, results_of
+from tests.scripting import call, done
 
 
 class Small(ScriptedProvider):
@@ -116,88 +116,12 @@ async def test_a_task_that_was_steered_is_not_repeated():
     assert "Return" not in requests[1].messages[-1].content
 
 
-@pytest.mark.parametrize(
-    "guess", [call("return_parcel", parcel_id="123"), call("notify", address="ada@example.com")]
-)
-async def test_a_made_up_value_is_drawn_again_among_the_tools_that_only_read(guess):
-    agent, requests = coached(guess, FIND, RETURN, done())
-    events = await events_of(agent, "Return Ada's parcel.")
-    assert [result.content for result in results_of(agent)][:2] == ["P-7", "Returned."]
-    assert requests[1].messages == requests[0].messages
-    assert offered(requests[1]) == {"find_parcel", "ask_question", "converse"}
-    assert offered(requests[2]) == offered(requests[0])
-    kinds = [event.type for event in events]
-    assert (kinds.count("retry"), kinds.count("usage"), events[-1].result.iterations) == (1, 4, 3)
-
-
-async def test_a_call_that_has_just_succeeded_is_not_run_again_unless_the_user_asks():
-    agent, _ = coached(RETURN, RETURN, done(), RETURN, done())
-    await agent.run("Return p-7.")
-    await agent.run("Once more.")
-    assert [result.content for result in results_of(agent)].count("Returned.") == 2
-
-
-async def test_a_failed_call_may_be_tried_twice():
-    agent, requests = coached(*[call("return_parcel", parcel_id="P-0")] * 3, done())
-    await agent.run("Return P-0.")
-    assert ["return_parcel" in offered(request) for request in requests] == [1, 1, 1, 0]
-
-
 async def test_a_call_that_the_server_parsed_itself_is_not_lost():
     class Parsing:
         async def stream(self, request):
             yield Chunk(calls=(ToolCall("task_completion", {"result": "kept"}),))
 
     assert (await DefaultAgent(Parsing()).run("Go")).text == "kept"
-
-
-@pytest.mark.parametrize(
-    ("task", "draws"),
-    [
-        ("List the parcels in utf8.", 2),
-        ("List 3 parcels.", 1),
-        ("List the first parcel.", 1),
-        ("List a dozen parcels.", 1),
-        ("Zeig fünf Pakete.", 1),
-    ],
-)
-async def test_an_optional_number_needs_a_quantity_in_the_task(task, draws):
-    def parcels(depot: str, limit: int = 50, skip: int = 0) -> str:
-        return f"At most {limit}."
-
-    replies = [call("parcels", depot="a", limit=1), call("parcels", depot="a")]
-    agent, requests = coached(*replies[:draws], done(), tools=[parcels])
-    await agent.run(task)
-    assert results_of(agent)[0].content == ("At most 1." if draws == 1 else "At most 50.")
-    assert ('"skip"' in json.dumps(requests[1].constraint)) is (draws == 1)
-
-
-NUMBERS = {
-    "type": "object",
-    "properties": {"depot": {"type": "integer"}, "limit": {"type": "integer"}},
-    "required": ["depot"],
-}
-
-
-@pytest.mark.parametrize(
-    "schema", [{"$ref": "#/$defs/it", "$defs": {"it": NUMBERS}}, {"allOf": [NUMBERS]}]
-)
-async def test_a_number_that_is_required_further_down_is_kept(schema):
-    parcels = FunctionTool("parcels", "", {"type": "object", **schema}, lambda depot: "None.")
-    agent, requests = coached(call("parcels", depot=4), done(), tools=[parcels])
-    await agent.run("List the parcels.")
-    assert (results_of(agent)[0].content, len(requests)) == ("None.", 2)
-
-
-async def test_a_quantity_in_a_summary_was_given():
-    def parcels(limit: int = 50) -> str:
-        return f"At most {limit}."
-
-    agent, _ = coached(call("parcels", limit=7), done(), tools=[parcels])
-    summary = Message("user", f"{notes.SUMMARY_HEADING}\nThe van holds 7.", is_note=True)
-    agent.memory.add_many([Message("user", "Fill the van."), summary])
-    await agent.run(None)
-    assert results_of(agent)[0].content == "At most 7."
 
 
 @pytest.mark.parametrize("coach", [True, False])

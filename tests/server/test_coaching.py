@@ -46,3 +46,12 @@ def test_the_tools_are_listed_though_only_the_system_spoke():
         client.chat.completions.create(model="m", messages=messages, tools=TOOLS)
     assert model.prompt[-1].role == "user"
     assert "refund(" in model.prompt[-1].content
+
+
+def test_after_three_refusals_a_client_gets_the_reason_and_no_call():
+    model = Guessing()
+    model.replies = [model.replies[0]] * 3
+    with client_of(model) as client:
+        reply = client.chat.completions.create(model="m", messages=HELLO, tools=TOOLS)
+    assert reply.choices[0].message.tool_calls is None
+    assert "made up the order_id" in reply.choices[0].message.content

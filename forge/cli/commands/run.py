@@ -53,7 +53,7 @@ def command(
         if fault := schema_fault(result, schema):
             complain(fault)
             return Exit.ERROR
-        output.finish(result)
+        output.finish(result, agent)
         unfinished = code in (Exit.QUESTION, Exit.LIMIT, Exit.CANCELLED)
         if storage.path and (unfinished or output.failure == "StepError"):
             again = f"forge run --continue --conversation-id {shlex.quote(agent.conversation_id)}"

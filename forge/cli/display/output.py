@@ -7,11 +7,12 @@ from typing import Annotated
 from attrs import frozen
 from typer import Option
 
+from forge.agent.agent import Agent
 from forge.agentfiles import StepEnd
 from forge.cli.display.progress import Progress, error_console
 from forge.cli.display.questions import AtTerminal, Choice
 from forge.cli.display.terminal import complain, one_line, show, show_table, someone_is_there, tell
-from forge.cli.display.wording import notice
+from forge.cli.display.wording import notice, writes_summary
 from forge.errors import ForgeError
 from forge.events import (
     ErrorEvent,
@@ -89,8 +90,12 @@ class Output:
             show_table(("STEP", "STATUS", "RUNS", "SECONDS"), rows, tell)
             self._steps = []
 
-    def finish(self, result: Result) -> None:
+    def finish(self, result: Result, agent: Agent) -> None:
         """Only an answer or a question goes to standard output."""
+        if not (self._flags.quiet or self._flags.jsonl) and (
+            writes := writes_summary(result, agent)
+        ):
+            tell(writes)
         if result.reason is Reason.ERROR:
             complain(result.text)
         elif self._flags.jsonl or result.reason in _UNANSWERED:

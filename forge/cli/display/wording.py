@@ -2,18 +2,32 @@
 
 import json
 import textwrap
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
+from forge.agent.agent import Agent
 from forge.agentfiles import StepStart
 from forge.cli.display.terminal import one_line, printable
 from forge.events import ContextShrunk, Event, LimitReached, LoopDetected, RetryEvent, WarningEvent
-from forge.messages import Message, ToolCall
+from forge.messages import Message, Result, ToolCall
+
+_WRITES_SHOWN = 10
 
 
 def call_summary(name: str, arguments: Mapping[str, Any], agent: str | None = None) -> str:
     shown = (f"{k}={one_line(json.dumps(v, ensure_ascii=False), 70)}" for k, v in arguments.items())
     return one_line(f"{f'{agent}: ' if agent else ''}{name}({', '.join(shown)})", 160)
+
+
+def writes_summary(result: Result, agent: Agent) -> str:
+    """What really ran. That nothing did is said only of a coached model, which may claim more."""
+    if not result.writes:
+        return "Writes: none." if agent._model.is_coached and result.usage.total_tokens else ""
+    shown = [call_summary(call.name, call.arguments) for call in result.writes[:_WRITES_SHOWN]]
+    rest = Counter(call.name for call in result.writes[_WRITES_SHOWN:])
+    shown += [one_line(f"{count} more of {name}", 160) for name, count in rest.items()]
+    return "Writes:" + "".join(f"\n  {line}" for line in shown)
 
 
 def stored_line(item: Message | ToolCall) -> str:

@@ -45,7 +45,7 @@ async def talk(conversation: Conversation, output: Output) -> Exit:
                 show(await interruptible(run_command(line, conversation)) or "Cancelled.")
             elif line:
                 result = await watch_turn(conversation.agent, offered.read(line), output.show)
-                output.finish(result)
+                output.finish(result, conversation.agent)
                 offered = Choice("", result.suggestions)
                 if (ended := exit_code(result.reason)) in (Exit.ERROR, Exit.LIMIT):
                     code = ended

@@ -116,4 +116,7 @@ def _result(data: Mapping[str, Any]) -> Result:
     reason = Reason(data["reason"])
     usage = Usage(**data["usage"])
     suggestions = tuple(data["suggestions"])
-    return Result(data["text"], reason, data["iterations"], usage, suggestions, data["output"])
+    writes = tuple(ToolCall(**call) for call in data.get("writes", ()))
+    return Result(
+        data["text"], reason, data["iterations"], usage, suggestions, data["output"], writes=writes
+    )

@@ -2,30 +2,49 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from forge.errors import ConfigError
-from forge.messages import Reply
+from forge.messages import Message, Reason, Reply
+from forge.model.coaching.arithmetic import Arithmetic
+from forge.model.coaching.claims import Claims
+from forge.model.coaching.conditions import Conditions
+from forge.model.coaching.conversation import this_task
 from forge.model.coaching.examples import WorkedExamples
-from forge.model.coaching.invented_ids import InventedIds
-from forge.model.coaching.invented_numbers import InventedNumbers
+from forge.model.coaching.grounding import Grounding
+from forge.model.coaching.lookups import Lookups
 from forge.model.coaching.named_results import NamedResults
+from forge.model.coaching.pacing import Pacing
+from forge.model.coaching.plain_answers import PlainAnswers
+from forge.model.coaching.polling import Polling
+from forge.model.coaching.promises import Promises
 from forge.model.coaching.reminders import Reminders
 from forge.model.coaching.repeats import Repeats
-from forge.model.coaching.technique import Resample, Technique
+from forge.model.coaching.requests import Requests
+from forge.model.coaching.technique import Objection, Technique
 from forge.prompts.prompt import Prompt
 
 TECHNIQUES: dict[str, type[Technique]] = {
     technique.name: technique
     for technique in (
-        WorkedExamples,
-        NamedResults,
-        Reminders,
-        InventedIds,
+        Pacing,
+        Requests,
         Repeats,
-        InventedNumbers,
+        Grounding,
+        Promises,
+        Claims,
+        PlainAnswers,
+        WorkedExamples,
+        Lookups,
+        NamedResults,
+        Conditions,
+        Polling,
+        Reminders,
+        Arithmetic,
     )
 }
+MOST_REFUSALS = 3
+"""In one task. The last of them ends the turn."""
 
 
 class Coach:
@@ -37,15 +56,42 @@ class Coach:
                 f"There is no coaching technique {min(unknown)!r}. Use {', '.join(TECHNIQUES)}."
             )
         self._techniques = [make() for name, make in TECHNIQUES.items() if name in names]
+        self._last_said: Message | None = None
+        self._refusals = 0
+
+    def __bool__(self) -> bool:
+        return bool(self._techniques)
 
     def prepare(self, prompt: Prompt) -> Prompt:
         for technique in self._techniques:
             prompt = technique.prepare(prompt)
         return prompt
 
-    def review(self, reply: Reply, prompt: Prompt) -> Resample | None:
-        """The first objection, if any technique has one."""
+    def interrupts(self, text: str, calls: Sequence[str], prompt: Prompt) -> bool:
+        return any(technique.interrupts(text, calls, prompt) for technique in self._techniques)
+
+    def review(self, reply: Reply, prompt: Prompt, *, only_refusals: bool) -> Reply | Objection:
+        """The reply as the techniques leave it, or the first objection to it."""
         for technique in self._techniques:
-            if objection := technique.review(reply, prompt):
-                return objection
-        return None
+            verdict = technique.review(reply, prompt)
+            if isinstance(verdict, Reply):
+                reply = verdict
+            elif _may_decline(prompt) and (verdict.refused or not only_refusals):
+                return verdict
+        return reply
+
+    def count_refusal(self, prompt: Prompt) -> int:
+        """Note one more, and give how many there have been since the user last spoke."""
+        from_user = (m for m in this_task(prompt.messages) if m.role == "user" and not m.is_note)
+        last_said = next(from_user, None)
+        if last_said is not self._last_said or self._refusals >= MOST_REFUSALS:
+            self._last_said = last_said
+            self._refusals = 0
+        self._refusals += 1
+        return self._refusals
+
+
+def _may_decline(prompt: Prompt) -> bool:
+    """A client of the server can demand a call. To object would only force another action."""
+    preamble = prompt.preamble
+    return preamble.allow_text or any(tool.name == Reason.CONVERSE for tool in preamble.tools)

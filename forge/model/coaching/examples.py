@@ -17,6 +17,7 @@ class WorkedExamples(Technique):
         if preamble.style is None or not has_own_tools:
             return prompt
         examples = worked_examples(
-            thought=preamble.style.thought, answer_in_text=not preamble.finishes_by_call
+            thought=preamble.style.thought,
+            answer_in_text=not preamble.finishes_by_call,
         )
         return evolve(prompt, preamble=evolve(preamble, examples=examples))

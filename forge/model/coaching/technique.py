@@ -7,24 +7,27 @@ from typing import ClassVar
 
 from attrs import frozen
 
-from forge.messages import Reply, ToolSpec
+from forge.messages import Reply
 from forge.prompts.prompt import Prompt
 
 
-@frozen
-class Resample:
-    """Throw the reply away, and send the same prompt again with only `tools` to choose from.
+@frozen(kw_only=True)
+class Objection:
+    """The reply is neither run nor stored, and the model is asked again, with `advice`.
 
-    Running a doubtful call would cost more than the step, since a small model copies what it
-    sees, its own mistakes included.
+    A small model copies what it sees, its own mistakes included, so it is not shown a refused
+    reply, and later steps do not show the advice. `reason` is for the user. `refused` names a
+    tool whose call may not run, however often it is made. Any other objection is made once in a
+    step, and then gives way.
     """
 
     reason: str
-    tools: Sequence[ToolSpec]
+    advice: str
+    refused: str | None = None
 
 
 class Technique:
-    """One way of helping a small model. It overrides either method, or both.
+    """One way of helping a small model. It overrides the methods that it needs.
 
     An instance serves one conversation, so it may keep what it has worked out.
     """
@@ -32,11 +35,20 @@ class Technique:
     name: ClassVar[str]
 
     def prepare(self, prompt: Prompt) -> Prompt:
-        """Change what the model is shown. As the conversation grows, so must the result, at its
-        end alone: any other change costs the server its prompt cache.
+        """Change what the model is shown.
+
+        As the conversation grows, the result may change only at its end, or the server loses its
+        prompt cache.
         """
         return prompt
 
-    def review(self, reply: Reply, prompt: Prompt) -> Resample | None:
-        """Judge a reply. `prompt` has the conversation and the tools, as no technique left them."""
-        return None
+    def interrupts(self, text: str, calls: Sequence[str], prompt: Prompt) -> bool:
+        """Whether to stop a reply now. `text` is its latest part, and `calls` the tools so far."""
+        return False
+
+    def review(self, reply: Reply, prompt: Prompt) -> Reply | Objection:
+        """Pass a reply on, changed or not, or object to it.
+
+        `prompt` has the conversation and the tools as the agent gave them.
+        """
+        return reply

@@ -32,7 +32,8 @@ LONGEST_THOUGHT = 300
 _THINKING = Production("thinking", series("<think>", text_without("</think>"), "</think>"))
 # A thought can compare numbers, but cannot open a tag, a fence or a JSON value.
 _IN_THOUGHT = Production("letter", choice(none_of("<\r\n"), series("<", Chars(" =0123456789"))))
-_THOUGHT = series(none_of("<{[` \t\r\n"), Repeat(_IN_THOUGHT, 0, LONGEST_THOUGHT - 1))
+_FIRST_LETTER = none_of("<{[` \t\r\n")
+_THOUGHT = series(_FIRST_LETTER, Repeat(_IN_THOUGHT, 0, LONGEST_THOUGHT - 1))
 _NO_CALL = Production("prose", text_without("<tool>"))
 _PROSE = series(_NO_CALL, many("`<tool>`", _NO_CALL))
 _NAME = re.compile(r"[A-Za-z_][\w.-]{0,99}")
@@ -50,7 +51,7 @@ def reply_pattern(tools: Mapping[str, Schema], style: Style, allow_text: bool) -
     several = ordinary and series(Repeat(ordinary, 1), optional(last))
     calls = choice(*filter(None, (several, last)))
     if allow_text:
-        rest = series(_PROSE, optional(calls))
+        rest = series(_FIRST_LETTER if style.thought else "", _PROSE, optional(calls))
     else:
         rest = series(series(_THOUGHT, SPACE) if style.thought else "", calls)
     return Production("reply", series(SPACE, optional(_THINKING, SPACE), rest))

@@ -17,15 +17,19 @@ def surplus_calls(calls: Sequence[object]) -> int:
     return 0
 
 
-def loop_period(text: str) -> int:
-    """The length of the passage that the text ends by repeating, or 0."""
+def loop_period(text: str, *, tables_too: bool = False) -> int:
+    """The length of the passage that the text ends by repeating, or 0.
+
+    Rows and digits may repeat honestly. With `tables_too` they count once they fill every window.
+    """
     for window in WINDOWS:
         tail = text[-window:]
         period = tail.find(tail[: window - window // _TEXT_ROUNDS], 1)
         if len(tail) == window and period > 0 and tail[period:] == tail[:-period]:
             unit = tail[:period]
             is_table = "|" in unit or sum(map(str.isdigit, unit)) > sum(map(str.isalpha, unit))
-            return 0 if is_table else period
+            if not is_table or (tables_too and window == WINDOWS[-1]):
+                return period
     return 0
 
 

@@ -12,8 +12,6 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from attrs import evolve
-
 from forge._support.extras import require_extra
 from forge.errors import ConfigError, ConstraintError, ContextOverflowError, ProviderError
 from forge.messages import DEFAULT_WINDOW, Chunk, ModelInfo, Request, Usage
@@ -72,7 +70,6 @@ class LocalProvider:
         self._longest = DEFAULT_WINDOW
         self._loading = threading.Lock()
         self._queueing = threading.Lock()
-        self._last = Request(())
 
     async def describe(self) -> ModelInfo:
         await self._engine()
@@ -88,7 +85,7 @@ class LocalProvider:
         if request.tools:
             raise ConfigError('A local: model has no native tool calls. Use protocol="auto".')
         runner = await self._engine()
-        asked = self._encode(self._cacheable(request))
+        asked = self._encode(request)
         pieces: Iterator[Any] = iter(())
         left = threading.Event()
         try:
@@ -137,15 +134,6 @@ class LocalProvider:
         with self._queueing:
             pieces: Any = iter(()) if left.is_set() else runner.send_chat_completion_request(asked)
             return chain([next(pieces, None)], pieces)
-
-    def _cacheable(self, request: Request) -> Request:
-        """The engine reads an identical prompt anew, so a second draw gets one more newline."""
-        last = self._last
-        self._last = request
-        if request.messages != last.messages or request.constraint == last.constraint:
-            return request
-        *earlier, newest = request.messages
-        return evolve(request, messages=[*earlier, evolve(newest, content=f"{newest.content}\n")])
 
     def _encode(self, request: Request) -> ChatCompletionRequest:
         from mistralrs import ChatCompletionRequest

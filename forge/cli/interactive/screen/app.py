@@ -12,6 +12,7 @@ from textual.widgets import OptionList
 from textual.worker import Worker
 
 from forge.cli.display.questions import Choice
+from forge.cli.display.wording import writes_summary
 from forge.cli.interactive.screen.chat_log import ChatLog, Fold
 from forge.cli.interactive.screen.controls import Choices, Composer, StatusLine
 from forge.cli.interactive.slash import Conversation, is_command, is_exit, run_command
@@ -163,7 +164,8 @@ class ChatApp(App[None]):
             self._status.change(busy=False)
 
     async def _turn(self, prompt: str) -> None:
-        async for event in self.conversation.agent.stream(prompt):
+        agent = self.conversation.agent
+        async for event in agent.stream(prompt):
             if event.agent is None and isinstance(event, UsageEvent):
                 self._status.change(last=event)
             elif event.agent is None and isinstance(event, TurnEnd):
@@ -172,6 +174,8 @@ class ChatApp(App[None]):
             self._drawing = True
             await self._chat_log.show(event)
             self._drawing = False
+            if isinstance(event, TurnEnd) and (writes := writes_summary(event.result, agent)):
+                self._chat_log.note(writes)
 
     async def _command(self, line: str) -> None:
         agent = self.conversation.agent

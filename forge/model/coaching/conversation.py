@@ -1,0 +1,68 @@
+"""What several techniques need to know about a conversation and its tools."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from forge.messages import LOOP_BREAKING, Message, Reply, ToolCall, ToolSpec
+from forge.prompts.prompt import Prompt
+
+_FAILURE = re.compile(r"""(?i)\s*(?:error\b|failed\b|\{\s*"error": ?(?!null|false|""))""")
+
+
+def may_write(tool: ToolSpec) -> bool:
+    """A tool that is not known to be read-only counts as one that writes."""
+    return not (tool.read_only or tool.name in LOOP_BREAKING)
+
+
+def tool_named(name: str, prompt: Prompt) -> ToolSpec | None:
+    return next((tool for tool in prompt.preamble.tools if tool.name == name), None)
+
+
+def writes_in(reply: Reply, prompt: Prompt) -> Iterator[tuple[ToolCall, ToolSpec]]:
+    """The reply's valid calls that may write, each with its tool."""
+    for call in reply.calls:
+        tool = tool_named(call.name, prompt)
+        if tool is not None and may_write(tool):
+            yield call, tool
+
+
+def this_task(messages: Sequence[Message]) -> Iterator[Message]:
+    """From the newest message back to the request that set the task."""
+    for message in reversed(messages):
+        yield message
+        if message.role == "user" and not (message.is_note or message.is_steering):
+            return
+
+
+def task_text(messages: Sequence[Message]) -> str:
+    """All that the user has said about the present task."""
+    said = [m.content for m in this_task(messages) if m.role == "user" and not m.is_note]
+    return "\n".join(reversed(said))
+
+
+def outcomes(messages: Sequence[Message]) -> list[tuple[ToolCall, Message]]:
+    """The present task's calls with their results, oldest first. None of them ends a turn."""
+    found = []
+    calls: dict[str | None, ToolCall] = {}
+    for message in reversed(list(this_task(messages))):
+        if message.calls:
+            calls = {call.id: call for call in message.calls if call.name not in LOOP_BREAKING}
+        elif message.role == "tool" and message.call_id in calls:
+            found.append((calls[message.call_id], message))
+    return found
+
+
+def has_failed(result: Message) -> bool:
+    """A tool may report its failure as text, and a client of the server has no other way."""
+    return result.is_error or _FAILURE.match(result.content) is not None
+
+
+def final_words(reply: Reply) -> str | None:
+    """What a reply says to end the turn, in text or through a tool. None if it goes on."""
+    if not reply.attempts:
+        return reply.text
+    call = reply.attempts[0]
+    words = next(iter(call.arguments.values()), None)
+    return words if call.name in LOOP_BREAKING and isinstance(words, str) else None

@@ -1,0 +1,39 @@
+"""A reply is cut where it gets ahead of its results, runs on in calls, or loops in a value."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from attrs import evolve
+
+from forge.messages import Reply
+from forge.model.coaching.conversation import may_write, tool_named
+from forge.model.coaching.technique import Objection, Technique
+from forge.prompts.prompt import Prompt
+from forge.protocol.reading.repetition import loop_period
+
+_MOST_CALLS = 8
+
+
+class Pacing(Technique):
+    name = "pacing"
+
+    def interrupts(self, text: str, calls: Sequence[str], prompt: Prompt) -> bool:
+        return _may_run(calls, prompt) < len(calls) or bool(loop_period(text, tables_too=True))
+
+    def review(self, reply: Reply, prompt: Prompt) -> Reply | Objection:
+        count = _may_run([call.name for call in reply.attempts], prompt)
+        return evolve(reply, attempts=reply.attempts[:count])
+
+
+def _may_run(calls: Sequence[str], prompt: Prompt) -> int:
+    """How many of the calls may run now.
+
+    Nothing says which result a write depends on: a condition leaves no trace in its arguments.
+    So a write may follow only calls to its own tool, as when it acts on each of a list.
+    """
+    for index, name in enumerate(calls[:_MOST_CALLS]):
+        tool = tool_named(name, prompt)
+        if tool is not None and may_write(tool) and set(calls[:index]) - {name}:
+            return index
+    return min(len(calls), _MOST_CALLS)

@@ -1,0 +1,95 @@
+"""What the words of a task and of a tool's name and description suggest. These are guesses.
+
+They know English. None is ever a reason to run a call that the model has not made.
+"""
+
+from __future__ import annotations
+
+import re
+
+from forge.messages import ToolSpec
+
+NEGATION = re.compile(r"(?i)n['’]t\b|\b(?:not|never|dont|avoid|without|no need)\b")
+UNFINISHED = re.compile(r"(?i)pending|running|progress|processing|queued|waiting|not (?:yet|ready)")
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+")
+_ENDING = re.compile(r"(?:ing|ed|es|e|s)$")
+_CLAUSE_END = re.compile(r"[.;!?](?:\s|$)|\n|,? (?:and )?then\b|,? (?:and|but) (?!again|over)")
+_ACTS = """
+    accept activate add adjust allow append apply approve archive assign ban block book buy call
+    cancel change charge clear close commit complete confirm copy create deactivate delete deny
+    deploy disable dismiss dispatch drop edit email enable enrol enroll execute extend forward
+    freeze grant insert install invite issue kill launch lock log mail make mark merge message
+    modify move notify order pause pay place play post print publish purchase push put raise
+    reboot record refund register reject release remove rename renew reopen replace reply
+    request reschedule reserve reset resolve restart restore resume revoke run save schedule
+    sell send set share ship sign start stop submit subscribe suspend switch tag terminate text
+    toggle transfer turn unlock unsubscribe update upgrade upload withdraw write
+"""
+_READS = """
+    a an browse calculate compute count describe fetch find get gives inspect is list look lookup
+    ping poll query read retrieve return returns search see show tell the view
+"""
+_ACT_VERBS = frozenset(_ACTS.split())
+_READ_VERBS = frozenset(_READS.split())
+_FILLERS = frozenset({"the", "and", "for", "from", "has", "been", "that", "not", "its", "with"})
+_FACTS = frozenset({"status", "state", "result", "info", "progress", "details"})
+
+
+def words_of(text: str) -> list[str]:
+    """In lower case, with snake_case and camelCase taken apart."""
+    return [word.lower() for word in _WORD.findall(text)]
+
+
+def stems(text: str) -> set[str]:
+    return {_stem(word) for word in words_of(text) if len(word) > 2}
+
+
+def stems_of(tool: ToolSpec) -> set[str]:
+    return stems(f"{tool.name} {tool.description}") - _FILLERS
+
+
+def is_an_act(verb: str) -> bool:
+    """Whether a verb, in any regular form, stands for a change."""
+    stem = _stem(re.sub("ied$", "y", verb))
+    return any(stem == _stem(act) for act in _ACT_VERBS)
+
+
+def clauses(text: str) -> list[str]:
+    return [clause for clause in _CLAUSE_END.split(text) if clause.strip()]
+
+
+def is_named(tool: ToolSpec, text: str) -> bool:
+    """Whether the text has the verb of the tool's name, or of its description."""
+    return not stems(text).isdisjoint(map(_stem, _verbs(tool)))
+
+
+def seems_to_read(tool: ToolSpec) -> bool:
+    name = words_of(tool.name)
+    verbs = _verbs(tool)
+    if verbs[0] == "check":
+        return name[1:2] not in (["in"], ["out"])
+    if verbs[-1] in _ACT_VERBS:
+        return False
+    return not (_READ_VERBS.isdisjoint(verbs) and _FACTS.isdisjoint(name))
+
+
+def seems_to_act(tool: ToolSpec) -> bool:
+    """By a known verb, or by a name and a description that open with the same one."""
+    if tool.read_only or seems_to_read(tool):
+        return False
+    verbs = _verbs(tool)
+    return verbs[-1].removesuffix("s") in _ACT_VERBS or verbs[1:] == verbs[:1]
+
+
+def _verbs(tool: ToolSpec) -> list[str]:
+    """The first word of the name, and of the description if there is one."""
+    name = words_of(tool.name.rpartition("__")[2]) or [tool.name]
+    return [name[0], *words_of(tool.description)[:1]]
+
+
+def _stem(word: str) -> str:
+    stem = _ENDING.sub("", word)
+    if len(stem) < 3:
+        return word
+    return stem[:-1] if len(stem) > 3 and stem[-1] == stem[-2] else stem

@@ -1,0 +1,27 @@
+"""What a coached model is told when it needs a hint, or its reply is sent back.
+
+A refusal always names a way out, or the model would only repeat itself.
+"""
+
+ALREADY_DONE = (
+    "You have already made that call to {tool}, and its result is above. Do not repeat it. "
+    "If the task is done, answer the user."
+)
+LOOK_IT_UP = (
+    "You cannot call {tool} yet, as you do not know the {name}. "
+    "Unless you must ask the user, look it up with {tools}."
+)
+ASK_FOR_IT = (
+    "You cannot call {tool}, as you do not know the {name}. Look it up or ask the user. "
+    "If no tool does what the user wants, say so."
+)
+LEAVE_OUT = "If you call {tool}, leave out the {name}: nobody gave you one."
+DO_IT_NOW = "You have not done that yet. Make that call now, or say that you cannot."
+POLL_AGAIN = "It is not ready yet, so call {tool} again."
+FOUND_BY = "from {tools}"
+ONLY_A_QUESTION = "The user only asked a question. Do not call {tool}: look it up, and answer."
+TOLD_NOT_TO = "The user told you not to call {tool}. If the rest is done, answer the user."
+WEIGH_THE_CONDITION = "Say whether the condition holds, or what you still need."
+CHECK_FIRST = "First check the condition, with {tool}."
+NOT_DONE = "No call has done that. Say what you found and that nothing was changed, or go on."
+NOT_ASKED_FOR = "The user did not ask for {tool}. Ask them, or say what you cannot do."
