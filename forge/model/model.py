@@ -145,7 +145,8 @@ class Model:
                 return reply
             verdict = self._coach.review(reply, prompt, only_refusals=bool(feedback))
             if isinstance(verdict, Reply):
-                if (held_back := len(reply.attempts) - len(verdict.attempts)) > 0:
+                held_back = len(reply.attempts) - len(verdict.attempts)
+                if held_back > 0:
                     emit(WarningEvent(_HELD_BACK.format(count=held_back)))
                 return evolve(verdict, usage=usage)
             if verdict.refused:
@@ -171,9 +172,8 @@ class Model:
                 request = evolve(request, max_tokens=max(left, request.max_tokens // 2, 1))
         prompt = self._coach.prepare(prompt)
         if is_last:
-            prompt = evolve(
-                prompt, withheld=frozenset(t.name for t in request.tools if may_write(t))
-            )
+            writes = frozenset(tool.name for tool in request.tools if may_write(tool))
+            prompt = evolve(prompt, withheld=writes)
         return self._protocol.encode(request, prompt)
 
     async def _sample(

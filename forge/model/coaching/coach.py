@@ -76,7 +76,9 @@ class Coach:
             verdict = technique.review(reply, prompt)
             if isinstance(verdict, Reply):
                 reply = verdict
-            elif _may_decline(prompt) and (verdict.refused or not only_refusals):
+                continue
+            counts = verdict.refused or not only_refusals
+            if counts and _may_decline(prompt):
                 return verdict
         return reply
 

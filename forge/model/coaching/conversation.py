@@ -9,6 +9,8 @@ from forge.messages import LOOP_BREAKING, Message, Reply, ToolCall, ToolSpec
 from forge.prompts.prompt import Prompt
 
 _FAILURE = re.compile(r"""(?i)\s*(?:error\b|failed\b|\{\s*"error": ?(?!null|false|""))""")
+WORKSPACE_TOOLS = ("shell", "write_file", "edit_file", "apply_patch")
+"""The coding tools that write. What a call does depends on the calls before it."""
 
 
 def may_write(tool: ToolSpec) -> bool:

@@ -2,67 +2,45 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 
 from attrs import evolve
 
-from forge.messages import Reply, ToolCall, ToolSpec
+from forge.messages import Message, Reply, ToolCall, ToolSpec
 from forge.model.coaching.conversation import (
+    WORKSPACE_TOOLS,
     has_failed,
     may_write,
     outcomes,
     task_text,
+    this_task,
     tool_named,
     writes_in,
 )
+from forge.model.coaching.repeat_wishes import may_wait, times_wanted, waits
 from forge.model.coaching.technique import Objection, Technique
-from forge.model.coaching.values.numbers import NUMBER, numbers_in
-from forge.model.coaching.words import (
-    NEGATION,
-    UNFINISHED,
-    clauses,
-    is_named,
-    seems_to_act,
-    seems_to_read,
-)
+from forge.model.coaching.words import UNFINISHED, is_general, seems_to_act, seems_to_read
 from forge.prompts import advice
 from forge.prompts.prompt import Prompt
-
-# In English, Spanish, French, German, Italian, Portuguese, Dutch, Russian, Chinese and Japanese.
-_WAITING = re.compile(
-    r"(?i)\b(?:until|till|poll\w*|wait\w*|again|as soon as|once|when|monitor\w*|watch|hasta"
-    r"|jusqu\w*|bis|finch[eé]|fino a|até|totdat|пока)\b|直到|まで"
-)
-_ON_AND_ON = re.compile(
-    r"(?i)\b(?:keep (?:on )?\w+ing|repeat(?:edly)?|again and again|over and over"
-    r"|as (?:often|many times) as)\b"
-)
-_TWICE = re.compile(r"(?i)\b(?:twice|two identical|zweimal|дважды)\b")
-_TIMES = re.compile(
-    rf"(?i)({NUMBER}) ?(?:(?:more|separate) )?(?:times|copies|veces|fois|mal|volte|vezes|keer)\b"
-    r"|(\d+) ?(?:раза?\b|次|回)"
-)
-_ONCE_MORE = re.compile(r"(?i)\b(?:again|once more|one more|a second time|another|repeat)\b")
-# What these do depends on the workspace, so a call is a new one once something has changed there.
-_OF_THE_WORKSPACE = ("shell", "write_file", "edit_file", "apply_patch")
 
 
 class Repeats(Technique):
     name = "repeats"
 
+    def __init__(self) -> None:
+        self._request: Message | None = None
+        self._succeeded: list[ToolCall] = []
+
     def review(self, reply: Reply, prompt: Prompt) -> Reply | Objection:
-        writes = list(writes_in(reply, prompt))
-        if not writes:
-            return reply
-        done = [call for call, result in outcomes(prompt.messages) if not has_failed(result)]
+        done = self._done(prompt)
         repeats = []
-        for call, tool in writes:
-            times = _times_done(call, tool, done, prompt)
-            if not times or times < _times_wanted(tool, prompt) or _is_polling(tool, prompt):
-                done.append(call)
-            else:
+        for call, tool in writes_in(reply, prompt):
+            if _is_unwanted(call, tool, done, prompt):
                 repeats.append(call)
+            else:
+                done.append(call)
+        if not repeats:
+            return reply
         others = tuple(call for call in reply.attempts if not any(call is it for it in repeats))
         if others:
             return evolve(reply, attempts=others)
@@ -72,17 +50,59 @@ class Repeats(Technique):
             refused=repeats[0].name,
         )
 
+    def _done(self, prompt: Prompt) -> list[ToolCall]:
+        """The calls that have succeeded in this task, with the acts that were pruned since."""
+        request = None
+        for message in this_task(prompt.messages):
+            request = message
+        if request is not self._request:
+            self._request = request
+            self._succeeded = []
+        visible = [call for call, result in outcomes(prompt.messages) if not has_failed(result)]
+        identities = set(map(id, visible))
+        pruned = [call for call in self._succeeded if id(call) not in identities]
+        self._succeeded = [call for call in pruned if _is_final(call, prompt)] + visible
+        return list(self._succeeded)
+
+
+def _is_final(call: ToolCall, prompt: Prompt) -> bool:
+    """Whether a call is made for its effect. Any other may be needed again for its result."""
+    tool = tool_named(call.name, prompt)
+    return tool is not None and seems_to_act(tool) and not _depends_on_the_workspace(tool)
+
+
+def _is_unwanted(call: ToolCall, tool: ToolSpec, done: Sequence[ToolCall], prompt: Prompt) -> bool:
+    times = _times_done(call, tool, done, prompt)
+    if not times or _is_polling(tool, prompt):
+        return False
+    return times >= times_wanted(task_text(prompt.messages), call, tool, prompt.preamble.tools)
+
 
 def _times_done(call: ToolCall, tool: ToolSpec, done: Sequence[ToolCall], prompt: Prompt) -> int:
+    """How often the call has succeeded since anything changed what it would do."""
+    arguments = _with_defaults(call, tool)
     times = 0
     for earlier in done:
-        if earlier.name == call.name and _with_defaults(earlier, tool) == _with_defaults(
-            call, tool
-        ):
+        if earlier.name == call.name and _with_defaults(earlier, tool) == arguments:
             times += 1
-        elif tool.name in _OF_THE_WORKSPACE and _may_have_written(earlier, prompt):
-            times = 0  # As when the tests are run again after an edit.
+        elif times and _is_outdated_by(tool, tool_named(earlier.name, prompt)):
+            times = 0
     return times
+
+
+def _is_outdated_by(tool: ToolSpec, later: ToolSpec | None) -> bool:
+    """Tests are run again after an edit, and a balance is read again after a payment."""
+    if later is None or not may_write(later):
+        return False
+    if tool.name in WORKSPACE_TOOLS:
+        return True
+    if seems_to_read(tool):
+        return not seems_to_read(later)
+    return _depends_on_the_workspace(tool) and later.name in WORKSPACE_TOOLS
+
+
+def _depends_on_the_workspace(tool: ToolSpec) -> bool:
+    return tool.name in WORKSPACE_TOOLS or is_general(tool)
 
 
 def _with_defaults(call: ToolCall, tool: ToolSpec) -> dict[str, object]:
@@ -94,38 +114,13 @@ def _with_defaults(call: ToolCall, tool: ToolSpec) -> dict[str, object]:
     return arguments
 
 
-def _may_have_written(call: ToolCall, prompt: Prompt) -> bool:
-    tool = tool_named(call.name, prompt)
-    return tool is None or may_write(tool)
-
-
-def _times_wanted(tool: ToolSpec, prompt: Prompt) -> float:
-    """How often the task asks for one call. A clause that names another tool is about that one."""
-    others = [other for other in prompt.preamble.tools if may_write(other) and other is not tool]
-    wanted = 1.0
-    for position, clause in enumerate(clauses(task_text(prompt.messages))):
-        is_about_it = is_named(tool, clause) or not any(is_named(o, clause) for o in others)
-        if NEGATION.search(clause) or not is_about_it:
-            continue
-        if _TWICE.search(clause):
-            times = 2.0
-        elif found := _TIMES.search(clause):
-            times = max(numbers_in(found[1] or found[2]), default=1)
-        else:
-            times = 1.0
-        # In a first clause, "again" speaks of something before the task.
-        is_added = position > 0 and (_ONCE_MORE.search(clause) or " more times" in clause)
-        wanted = wanted + times if is_added else max(wanted, times)
-    return wanted
-
-
 def _is_polling(tool: ToolSpec, prompt: Prompt) -> bool:
-    """Whether the task waits for something, and this is the tool to go on with."""
+    """Whether something is awaited, and this is the tool to ask about it."""
     task = task_text(prompt.messages)
-    for clause in clauses(task):
-        if _ON_AND_ON.search(clause) and is_named(tool, clause) and not NEGATION.search(clause):
-            return True
-    if seems_to_act(tool) or not (_WAITING.search(task) or _ON_AND_ON.search(task)):
-        return False
     results = [result for call, result in outcomes(prompt.messages) if call.name == tool.name]
-    return seems_to_read(tool) or any(UNFINISHED.search(last.content) for last in results[-1:])
+    is_unfinished = bool(results) and UNFINISHED.search(results[-1].content) is not None
+    if seems_to_read(tool):
+        return is_unfinished or may_wait(task)
+    if tool.name == "shell" or not seems_to_act(tool):
+        return is_unfinished and waits(task)
+    return False

@@ -32,6 +32,7 @@ _READS = """
 """
 _ACT_VERBS = frozenset(_ACTS.split())
 _READ_VERBS = frozenset(_READS.split())
+_GENERAL_VERBS = frozenset({"shell", "run", "execute", "exec", "call", "request", "spawn", "ask"})
 _FILLERS = frozenset({"the", "and", "for", "from", "has", "been", "that", "not", "its", "with"})
 _FACTS = frozenset({"status", "state", "result", "info", "progress", "details"})
 
@@ -69,7 +70,7 @@ def seems_to_read(tool: ToolSpec) -> bool:
     verbs = _verbs(tool)
     if verbs[0] == "check":
         return name[1:2] not in (["in"], ["out"])
-    if verbs[-1] in _ACT_VERBS:
+    if verbs[-1] in _ACT_VERBS or verbs[0] == "return":  # As in return_book.
         return False
     return not (_READ_VERBS.isdisjoint(verbs) and _FACTS.isdisjoint(name))
 
@@ -80,6 +81,11 @@ def seems_to_act(tool: ToolSpec) -> bool:
         return False
     verbs = _verbs(tool)
     return verbs[-1].removesuffix("s") in _ACT_VERBS or verbs[1:] == verbs[:1]
+
+
+def is_general(tool: ToolSpec) -> bool:
+    """Whether what it does depends on its arguments or on the workspace, as with a shell."""
+    return not _GENERAL_VERBS.isdisjoint(_verbs(tool))
 
 
 def _verbs(tool: ToolSpec) -> list[str]:

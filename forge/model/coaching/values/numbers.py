@@ -8,17 +8,19 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, combinations, product
 
-# From zero up, in English, Spanish, French, German, Italian and Portuguese.
+# From zero up, in English, Spanish, French, German, Italian, Portuguese, Dutch and Russian.
 _COUNTING = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen"
     " sixteen seventeen eighteen nineteen",
     "zeroth first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth"
     " thirteenth fourteenth fifteenth sixteenth seventeenth eighteenth nineteenth",
-    "cero uno dos tres cuatro cinco seis siete ocho nueve diez - doce",
-    "zéro un deux trois quatre cinq six sept huit neuf dix onze douze",
+    "cero uno dos tres cuatro cinco seis siete ocho nueve diez - doce trece catorce quince",
+    "zéro un deux trois quatre cinq six sept huit neuf dix onze douze treize quatorze quinze",
     "null eins zwei drei vier fünf sechs sieben acht neun zehn elf zwölf",
     "zero uno - tre quattro cinque sei sette otto nove dieci undici dodici",
     "zero uma dois três quatro cinco seis sete oito nove dez onze doze",
+    "nul één twee drie vier vijf zes zeven acht negen tien elf twaalf",
+    "ноль один два три четыре пять шесть семь восемь девять десять",
 )
 _TENS = (
     "twenty thirty forty fifty sixty seventy eighty ninety",
@@ -34,19 +36,25 @@ _SCALES = {"dozen": 12, "hundred": 100, "cien": 100, "hundert": 100, "thousand":
 _SCALES |= {"mil": 1000, "mille": 1000, "tausend": 1000, "million": 10**6, "billion": 10**9}
 _FACTORS = {"half": 0.5, "halve": 0.5, "quarter": 0.25, "double": 2, "twice": 2, "triple": 3}
 _SUFFIXES = {"k": 1000, "K": 1000, "M": 10**6, "万": 10**4}
-_CHINESE = "零一二三四五六七八九十"
+_CHINESE_DIGITS = {digit: n for n, digit in enumerate("零一二三四五六七八九")} | {"两": 2}
+_CHINESE_SCALES = {"十": 10, "百": 100, "千": 1000}
+_CHINESE = re.compile("[零一二两三四五六七八九十百千万]{1,12}")
 
 _NUMBER_WORD = "|".join(sorted([*_UNITS, *_SCALES], key=len, reverse=True))
-NUMBER = rf"(?<![\w.])\d+|\b(?:{_NUMBER_WORD})"
+NUMBER = rf"(?<![\w.])\d{{1,9}}|\b(?:{_NUMBER_WORD})"
 """A pattern for a count, in digits or as one word."""
 
 # Digits inside an id, such as A-7731 or QX7P2M, are no number. A unit may follow, as in 30kg.
-_DIGITS = r"\d+(?:[.,'\xa0\u202f]\d+)*(?:[eE][-+]?\d+)?"
+# Every repetition has a bound, which keeps the time linear and the numbers finite.
+_DIGITS = r"(?<!\d)\d{1,20}(?:[.,'\xa0\u202f]\d{1,20}){0,8}(?:[eE][-+]?\d\d?)?"
+_SPACED = re.compile(r"(?<![\w.,])\d{1,3}(?: \d{3}){1,4}(?:[.,]\d\d?)?(?!\d)")
+_BARE_POINT = re.compile(r"(?<![\w.])\.(?=\d)")
+_CENTS = re.compile(r"(?i)(?<![\d.,])(\d\d?) ?(?:cents?|pence)\b")
 _WRITTEN = re.compile(rf"(?<![A-Za-z\d])(?<![A-Za-z][-_])({_DIGITS})(?![A-Za-z]*\d)([kKM万]\b)?")
-_SPELT = re.compile(rf"\b(?:{_DIGITS} )?(?:(?:{_NUMBER_WORD})\b(?:[ -](?:and |y |et )?)?)+")
+_SPELT = re.compile(rf"\b(?:{_DIGITS} )?(?:(?:{_NUMBER_WORD})\b(?:[ -](?:and |y |et )?)?){{1,12}}")
 _DATE_OR_TIME = re.compile(r"\b\d{4}-\d\d-\d\d(?:[T ][\d:.]+Z?)?|\b\d\d?:\d\d\b")
 _CURRENCY = re.compile(r"\b(?:EUR|USD|GBP|CHF|JPY|INR|CAD|AUD|Rs|kr)(?=\d)")
-_LABELLED = re.compile(r"""["']([^"'\n]{1,60})["']: ?["']?(-?\d+(?:\.\d+)?)""")
+_LABELLED = re.compile(r"""["']([^"'\n]{1,60})["']: ?["']?(-?\d{1,20}(?:\.\d+)?)""")
 # Between seconds, minutes, hours, days, weeks and months, and to cents, grams and per cent.
 _CONVERSIONS = (1, 60, 3600, 86_400, 60_000, 24, 7, 30, 365, 12, 100, 1000, 1024)
 _OPERANDS = 16
@@ -55,19 +63,22 @@ _OPERANDS = 16
 def numbers_in(text: str) -> list[float]:
     """Each reading of each number, without signs. The parts of a date or a time are left out."""
     text = _CURRENCY.sub(" ", _DATE_OR_TIME.sub(" ", text))
-    found = []
+    text = _BARE_POINT.sub("0.", text)
+    found = [int(cents) / 100 for cents in _CENTS.findall(text)]
+    for spaced in _SPACED.findall(text):
+        found += _readings(spaced.replace(" ", ""))
     for digits, suffix in _WRITTEN.findall(text):
         readings = _readings(digits)
         found += readings
         found += [reading * _SUFFIXES[suffix] for reading in readings if suffix]
     for spelt in _SPELT.findall(text.lower()):
         found += _spelt_out(spelt)
-    found += [float(_CHINESE.index(character)) for character in text if character in _CHINESE]
+    found += map(_in_chinese, _CHINESE.findall(text))
     return found
 
 
 def is_among(value: float, numbers: Iterable[float]) -> bool:
-    return any(math.isclose(abs(value), number, rel_tol=1e-9) for number in numbers)
+    return any(math.isclose(abs(value), number, rel_tol=1e-14) for number in numbers)
 
 
 def follows(value: float, said: str, results: Sequence[str]) -> bool:
@@ -90,7 +101,7 @@ def converts_to(value: float, numbers: Sequence[float]) -> bool:
 def _shares(said: str, numbers: Sequence[float]) -> Iterator[float]:
     """A half or a percentage of a number, and the number with that percentage on or off."""
     factors = [factor for word, factor in _FACTORS.items() if re.search(rf"(?i)\b{word}", said)]
-    for digits in re.findall(rf"({_DIGITS}) ?(?:%|per ?cent)", said):
+    for digits in re.findall(rf"({_DIGITS}) ?(?:%|per ?cent)", said)[-_OPERANDS:]:
         for percentage in _readings(digits):
             factors += [percentage / 100, 1 + percentage / 100, 1 - percentage / 100]
     yield from factors
@@ -153,6 +164,21 @@ def _readings(digits: str) -> list[float]:
     if not re.fullmatch(r"\d+(?:,\d{3})+(?:\.\d+)?", digits):
         forms += [part for part in digits.split(",") if part.count(".") < 2]
     return list(dict.fromkeys(map(float, forms)))
+
+
+def _in_chinese(numeral: str) -> float:
+    total = 0
+    digit = 0
+    for character in numeral:
+        if character in _CHINESE_DIGITS:
+            digit = _CHINESE_DIGITS[character]
+            continue
+        if character == "万":
+            total = (total + digit) * 10_000
+        else:
+            total += (digit or 1) * _CHINESE_SCALES[character]
+        digit = 0
+    return float(total + digit)
 
 
 def _spelt_out(phrase: str) -> list[float]:

@@ -12,17 +12,19 @@ from typing import Any
 from attrs import frozen
 
 from forge.messages import LOOP_BREAKING, Message, ToolCall, ToolSpec
-from forge.model.coaching.values import dates, numbers
+from forge.model.coaching.values import dates, numbers, times
 from forge.prompts.notes import SUMMARY_HEADING
 from forge.prompts.prompt import Prompt
 
-_KEY = re.compile(r"""["'][^"'\n]*["']: ?(?=.)""")
+_KEY = re.compile(r"""["'][^"'\n]{0,100}["']: ?(?=.)""")
 _NO_ID = re.compile(
-    r"(?i)\b(?:one|un[oa]?|first|second|third|once|twice|single|both|couple|pair)\b"
+    r"(?i)\b(?:one|один|un[oa]?|first|second|third|once|twice|single|both|couple|pair)\b"
 )
 _EXAMPLE = re.compile(r"(?i)\b(?:e\.g\.|eg\b|for example|for instance|such as|like\b|example).*")
 # Scripts that put no space between words do not make a value a part of a longer one.
 _IN_A_VALUE = r"[^\W\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]"
+_EXACT_FLOATS = 2**53
+_LONGEST_ECHO = 200
 
 
 @frozen(slots=False)
@@ -54,17 +56,24 @@ class Sources:
 
     def has_text(self, value: str) -> bool:
         """As a whole value, in any case: not as a part of a longer one, nor as a key of JSON."""
-        value = value.strip()
-        before = rf"(?<!{_IN_A_VALUE})(?<![A-Za-z\d][-.@_])"
-        after = rf"(?!{_IN_A_VALUE})(?![-.@_][A-Za-z\d])"
-        pattern = f"{before}{re.escape(value)}{after}"
-        return bool(value) and re.search(pattern, self._values, re.IGNORECASE) is not None
+        if not value or value.lower() not in self._values:
+            return False
+        return _has_whole(re.escape(value), self._values)
 
     def has_id(self, value: str) -> bool:
         """Keys count too if they have digits, as a result may be a mapping from ids."""
-        if self.has_text(value):
+        if self.has_text(value.removeprefix("#")):
             return True
-        return bool(re.search(r"\d", value)) and f'"{value}":' in self._all
+        if re.search(r"\d", value) and f'"{value}":' in self._all:
+            return True
+        return self._has_respaced(value)
+
+    def _has_respaced(self, value: str) -> bool:
+        """People write "BA 117" for BA117, and "living room" for living_room."""
+        characters = re.sub("[ _-]", "", value)
+        if not (characters.isalnum() and len(characters) > 3) or characters.isdigit():
+            return False
+        return _has_whole("[ _-]?".join(characters), self.said)
 
     def has_digits(self, digits: str) -> bool:
         """A telephone number, however it is spaced, with or without its country's code."""
@@ -75,8 +84,16 @@ class Sources:
         return numbers.is_among(value, self._numbers)
 
     def has_numeric_id(self, value: float) -> bool:
-        """ "One of them" and "the first" name no id."""
-        return numbers.is_among(value, numbers.numbers_in(_NO_ID.sub(" ", self._all)))
+        """Exactly: a long id is not near enough to its neighbour."""
+        return value in self._numeric_ids or self.has_id(str(value))
+
+    def has_date_part(self, value: float) -> bool:
+        """A year, month or day, for a tool that takes each as a number."""
+        return value in dates.parts_in(self._all)
+
+    def has_time_part(self, value: float) -> bool:
+        """An hour or a minute, for a tool that takes each as a number."""
+        return any(value in (hour, hour + 12, minute) for hour, minute in self._times)
 
     def has_in_another_unit(self, value: float) -> bool:
         return numbers.converts_to(value, numbers.numbers_in(self.said))
@@ -88,7 +105,7 @@ class Sources:
         return dates.gives_date(self._all, self.said, day, date.today())
 
     def implies_time(self, hour: int, minute: int) -> bool:
-        return dates.gives_time(self._all, self.said, hour, minute)
+        return (hour % 12, minute) in self._times
 
     @cached_property
     def _all(self) -> str:
@@ -97,11 +114,27 @@ class Sources:
     @cached_property
     def _values(self) -> str:
         shown = (re.sub(r"\\[nrt]", " ", _KEY.sub(" ", text)) for text in self.shown)
-        return "\n".join([self.said, *shown])
+        return "\n".join([self.said, *shown]).lower()
 
     @cached_property
     def _numbers(self) -> list[float]:
         return numbers.numbers_in(self._all)
+
+    @cached_property
+    def _numeric_ids(self) -> set[float]:
+        """Words such as "one of them" and "the first" name no id."""
+        found = numbers.numbers_in(_NO_ID.sub(" ", self._all))
+        return {number for number in found if number < _EXACT_FLOATS}
+
+    @cached_property
+    def _times(self) -> set[tuple[int, int]]:
+        return times.times_given(self._all, self.said)
+
+
+def _has_whole(pattern: str, text: str) -> bool:
+    before = rf"(?<!{_IN_A_VALUE})(?<![A-Za-z\d][-.@_])"
+    after = rf"(?!{_IN_A_VALUE})(?![-.@_][A-Za-z\d])"
+    return re.search(f"{before}{pattern}{after}", text, re.IGNORECASE) is not None
 
 
 def _descriptions(tool: ToolSpec) -> Iterator[str]:
@@ -123,9 +156,10 @@ def _told_to_the_user(reply: Message) -> list[str]:
 
 
 def _without_echo(result: Message, call: ToolCall | None) -> str:
-    """ "No order 123" does not make 123 an order. The answer to a finishing call says nothing."""
+    """The error "No order 123" does not make 123 an order."""
     text = result.content
     if call is not None and result.is_error:
-        for value in call.arguments.values():
-            text = re.sub(rf"(?<![\w-]){re.escape(str(value))}(?![\w-])", " ", text)
+        for value in map(str, call.arguments.values()):
+            if 0 < len(value) <= _LONGEST_ECHO:
+                text = re.sub(rf"(?<![\w-]){re.escape(value)}(?![\w-])", " ", text)
     return text

@@ -1,0 +1,128 @@
+"""The checks on writes, with ordinary requests that must pass and with odd input."""
+
+import time
+
+import pytest
+
+from forge import Message, ToolCall
+from forge.messages import Reply, ToolSpec
+from forge.model.coaching.coach import Coach
+from forge.prompts.prompt import Preamble, Prompt
+
+CHECKS = ("pacing", "requests", "repeats", "grounding")
+
+
+def prompt_for(task, call, earlier=(), *, schema=True, description="", refused=()):
+    """`earlier` has calls with their results. No tool is marked, and all arguments are required."""
+    messages = [Message("user", task)]
+    for before, result in earlier:
+        messages.append(Message("assistant", "", calls=[before]))
+        messages.append(Message("tool", result, call_id=before.id))
+    tools = {before.name: ToolSpec(before.name, "", {}) for before, _ in earlier}
+    names = list(call.arguments)
+    parameters = {"properties": dict.fromkeys(names, schema), "required": names}
+    tools[call.name] = ToolSpec(call.name, description, parameters)
+    return Prompt(Preamble(tools=tuple(tools.values())), messages, refused=refused)
+
+
+def accepts(coach, call, prompt):
+    return isinstance(coach.review(Reply(attempts=(call,)), prompt, only_refusals=True), Reply)
+
+
+def passes(task, call, earlier=(), **options):
+    return accepts(Coach(CHECKS), call, prompt_for(task, call, earlier, **options))
+
+
+@pytest.mark.parametrize(
+    ("task", "name", "arguments", "expected"),
+    [
+        ("Remove P-7, but don't delete P-8.", "delete_project", {"id": "P-7"}, True),
+        ("Remove P-7, but don't delete P-8.", "delete_project", {"id": "P-8"}, False),
+        ("Look at P-7. Don't delete the project yet.", "delete_project", {"id": "P-7"}, False),
+        ("Fix the bug. Do not edit the tests.", "edit_file", {"path": "app.py"}, True),
+        ("Find Ada, but don't send her anything.", "send_mail", {}, False),
+        ("Is there any way you could let Ada know?", "send_mail", {}, True),
+        ("What is Ada's address?", "send_mail", {}, False),
+    ],
+)
+def test_a_ban_or_a_question_holds_back_only_what_it_covers(task, name, arguments, expected):
+    assert passes(task, ToolCall(name, arguments)) is expected
+
+
+@pytest.mark.parametrize(
+    ("name", "description"), [("add", "Add two numbers."), ("convert_units", "Convert a value.")]
+)
+def test_a_question_may_use_a_tool_that_computes(name, description):
+    assert passes("What does that come to?", ToolCall(name, {}), description=description)
+
+
+def test_an_edit_may_follow_a_refused_command():
+    assert passes("Fix the bug.", ToolCall("edit_file", {}), refused=("shell",))
+
+
+@pytest.mark.parametrize(
+    ("task", "name", "arguments", "result", "expected"),
+    [
+        ("Skip two songs.", "skip_track", {}, "Skipped.", True),
+        ("Ring the bell 3x.", "ring_bell", {}, "Rung.", True),
+        ("Vänta tills jobbet är klart.", "get_status", {}, "running", True),
+        ("Wait until it is up.", "shell", {"command": "status"}, "pending", True),
+        ("Order 3 copies.", "order_book", {"quantity": 3}, "Ordered.", False),
+        ("Tell Ada that I called three times.", "send_mail", {}, "Sent.", False),
+        ("Write to Ada. She lost it again.", "send_mail", {}, "Sent.", False),
+        ("Take it back when you can.", "return_book", {}, "Returned.", False),
+        ("Water it when you can.", "water_plant", {}, "queued", False),
+    ],
+)
+def test_a_call_repeats_only_if_the_task_needs_it(task, name, arguments, result, expected):
+    call = ToolCall(name, arguments)
+    assert passes(task, call, [(call, result)]) is expected
+
+
+@pytest.mark.parametrize(
+    ("name", "between", "expected"),
+    [
+        ("get_balance", "pay_bill", True),
+        ("get_balance", "get_rate", False),
+        ("run_tests", "edit_file", True),
+        ("run_payroll", "send_mail", False),
+        ("send_mail", "edit_file", False),
+    ],
+)
+def test_a_change_may_outdate_a_result(name, between, expected):
+    call = ToolCall(name, {})
+    assert passes("Go.", call, [(call, "ok"), (ToolCall(between, {}), "ok")]) is expected
+
+
+@pytest.mark.parametrize(("name", "expected"), [("send_mail", False), ("get_rate", True)])
+def test_an_act_is_remembered_after_it_is_pruned(name, expected):
+    coach = Coach(CHECKS)
+    call = ToolCall(name, {})
+    prompt = prompt_for("Go.", call, [(call, "ok")])
+    assert not accepts(coach, call, prompt)
+    assert accepts(coach, call, Prompt(prompt.preamble, prompt.messages[:1])) is expected
+    assert accepts(coach, call, prompt_for("Go.", call))
+
+
+@pytest.mark.parametrize("name", ["id", "amount", "date"])
+@pytest.mark.parametrize(
+    "value",
+    [10**400, float("inf"), float("nan"), "8" * 190, "9999-12-31", "07:13", 77.5],
+    ids=lambda value: str(value)[:10],
+)
+def test_huge_numbers_are_refused_like_any_others(name, value):
+    task = f"For {'9' * 400} hours, 1e999 days or a {'hundred ' * 400}weeks."
+    assert not passes(task, ToolCall("write", {name: value}))
+
+
+@pytest.mark.parametrize("schema", [True, {"enum": None}, {"required": True}, {"maximum": None}])
+@pytest.mark.parametrize("value", [3, [3], {"n": 3}])
+def test_an_odd_schema_is_no_error(schema, value):
+    assert passes("Make it 3.", ToolCall("write", {"n": value}), schema=schema)
+
+
+@pytest.mark.parametrize("unit", ["1", "1,", "1% "])
+def test_a_long_run_of_digits_takes_little_time(unit):
+    started = time.process_time()
+    passes(unit * 10_000, ToolCall("write", {"amount": 7.77}))
+    assert time.process_time() - started < 3
