@@ -80,6 +80,8 @@ def seems_to_act(tool: ToolSpec) -> bool:
     if tool.read_only or seems_to_read(tool):
         return False
     verbs = _verbs(tool)
+    if verbs[0].endswith("s") and verbs[0][:-1] in _ACT_VERBS:
+        return False  # A name such as `orders` is a noun.
     return verbs[-1].removesuffix("s") in _ACT_VERBS or verbs[1:] == verbs[:1]
 
 
