@@ -105,6 +105,13 @@ async def test_a_condition_is_weighed_between_the_lookup_and_the_act(task, think
     assert ["thought" in members for members in first_calls] == [False, thinks, False]
 
 
+@pytest.mark.parametrize(("state", "is_told"), [("late", True), ("pending", False)])
+async def test_a_state_that_the_result_lacks_is_pointed_out(state, is_told):
+    agent, requests = coached(call("get_status"), done(), tools=TOOLS)
+    await agent.run(f"Send P-7 back if the van is {state}.")
+    assert (f"does not say {state}" in requests[1].messages[-1].content) is is_told
+
+
 async def test_an_act_before_the_check_is_sent_back_once():
     task = "Send P-7 back if the van is late."
     assert len(await retries(task, RETURN, RETURN)) == 1

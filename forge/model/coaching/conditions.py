@@ -22,6 +22,7 @@ _CONDITION = re.compile(
     r"(?i)(?:\b(?:if|unless|in case|provided|as long as|only when|falls|wenn|si|если)\b"
     r"(?! (?:you|possible|so|needed|necessary)\b)|如果|場合)([^,.;!?\n]*)"
 )
+_STATE = re.compile(r"(?i)\Aif .*\b(?:is|are|was|been) ([a-z]{3,})\s*\Z")
 _LONGEST_TASK = 1000  # In a longer one, such as a file that was attached, "if" means little.
 
 
@@ -29,8 +30,14 @@ class Conditions(Annotating):
     name = "conditions"
 
     def note(self, said: Sequence[Message], results: Sequence[Message], tool: ToolSpec) -> str:
-        task = "\n".join(message.content for message in said)
-        return advice.WEIGH_THE_CONDITION if _condition(task) and not seems_to_act(tool) else ""
+        condition = _condition("\n".join(message.content for message in said))
+        if not condition or seems_to_act(tool):
+            return ""
+        state = _STATE.search(condition)
+        is_the_check = stems(condition) & stems_of(tool)
+        if state and is_the_check and stems(state[1]).isdisjoint(stems(results[-1].content)):
+            return f"{advice.DOES_NOT_SAY.format(state=state[1])} {advice.WEIGH_THE_CONDITION}"
+        return advice.WEIGH_THE_CONDITION
 
     def prepare(self, prompt: Prompt) -> Prompt:
         called = _called(prompt) if _condition(task_text(prompt.messages)) else []
@@ -38,7 +45,7 @@ class Conditions(Annotating):
         return evolve(
             prompt,
             preamble=evolve(prompt.preamble, keeps_thoughts=True),
-            thought_first=bool(called) and not seems_to_act(called[-1]),
+            thought_first=prompt.thought_first or (bool(called) and not seems_to_act(called[-1])),
         )
 
     def review(self, reply: Reply, prompt: Prompt) -> Reply | Objection:

@@ -27,7 +27,12 @@ class PlainAnswers(Technique):
     def prepare(self, prompt: Prompt) -> Prompt:
         if not _takes_text(prompt):
             return prompt
-        return evolve(prompt, preamble=evolve(prompt.preamble, allow_text=True))
+        return evolve(
+            prompt,
+            preamble=evolve(prompt.preamble, allow_text=True),
+            # A model that is set on calling something puts the user's question back to them.
+            thought_first=len(prompt.refused) > 1,
+        )
 
     def review(self, reply: Reply, prompt: Prompt) -> Reply | Objection:
         is_whole_text = reply.text and not reply.attempts and reply.finish_reason != "length"

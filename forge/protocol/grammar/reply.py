@@ -32,8 +32,9 @@ LONGEST_THOUGHT = 300
 _THINKING = Production("thinking", series("<think>", text_without("</think>"), "</think>"))
 # A thought can compare numbers, but cannot open a tag, a fence or a JSON value.
 _IN_THOUGHT = Production("letter", choice(none_of("<\r\n"), series("<", Chars(" =0123456789"))))
-_FIRST_LETTER = none_of("<{[` \t\r\n")
-_THOUGHT = series(_FIRST_LETTER, Repeat(_IN_THOUGHT, 0, LONGEST_THOUGHT - 1))
+_THOUGHT = series(none_of("<{[` \t\r\n"), Repeat(_IN_THOUGHT, 0, LONGEST_THOUGHT - 1))
+# Kept from a call, a model may write only the number of a list's item, and then the call.
+_FIRST_LETTER = none_of("<{[` \t\r\n0123456789-*")
 _NO_CALL = Production("prose", text_without("<tool>"))
 _PROSE = series(_NO_CALL, many("`<tool>`", _NO_CALL))
 _NAME = re.compile(r"[A-Za-z_][\w.-]{0,99}")
