@@ -58,7 +58,9 @@ def _essentials(tool: dict[str, Any]) -> dict[str, Any]:
     if isinstance(schema, dict):  # A tool with no arguments often comes with a bare `{}`.
         schema = {"type": "object", **schema}
     words = {key: tool[key] for key in ("name", "title", "description") if tool.get(key)}
-    return {**words, "inputSchema": schema}
+    annotations = tool.get("annotations")
+    only_reads = isinstance(annotations, dict) and annotations.get("readOnlyHint") is True
+    return {**words, "inputSchema": schema, "annotations": {"readOnlyHint": only_reads}}
 
 
 def _fault(tool: dict[str, Any], page: dict[str, Any], version: str) -> str | None:
