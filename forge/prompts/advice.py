@@ -23,6 +23,6 @@ ONLY_A_QUESTION = "The user only asked a question. Do not call {tool}: look it u
 TOLD_NOT_TO = "The user told you not to call {tool}. If the rest is done, answer the user."
 WEIGH_THE_CONDITION = "Say whether the condition holds, or what you still need."
 CHECK_FIRST = "First check the condition, with {tool}."
-NOT_DONE = "No call has done that. Say what you found and that nothing was changed, or go on."
+NOT_DONE = "No call has done that. Make that call now, or say that nothing was changed."
 NOT_ASKED_FOR = "The user did not ask for {tool}. Ask them, or say what you cannot do."
 DOES_NOT_SAY = "That result does not say {state}."

@@ -16,6 +16,7 @@ class Guessing:
 
     async def stream(self, request):
         self.prompt = request.messages
+        self.constraint = request.constraint
         yield Chunk(self.replies.pop(0), usage=Usage(input_tokens=10))
 
 
@@ -55,3 +56,11 @@ def test_after_three_refusals_a_client_gets_the_reason_and_no_call():
         reply = client.chat.completions.create(model="m", messages=HELLO, tools=TOOLS)
     assert reply.choices[0].message.tool_calls is None
     assert "made up the order_id" in reply.choices[0].message.content
+
+
+def test_a_demanded_call_stays_in_the_constraint_for_a_question():
+    messages = [{"role": "user", "content": "What now?"}]
+    with client_of(model := Guessing()) as client:
+        create = client.chat.completions.create
+        create(model="m", messages=messages, tools=TOOLS, tool_choice="required")
+    assert "refund" in model.constraint

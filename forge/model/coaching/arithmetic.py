@@ -40,7 +40,6 @@ _AVERAGE = re.compile(r"(?i)\b(?:average|mean)\b")
 _EXCLUDES = re.compile(r"(?i)n['’]t\b|\b(?:not|non|no|except|but|other|besides|apart|if|unless)\b")
 _LONGEST_RESULT = 20_000
 _MOST_FACTS = 6
-_LONGEST_LABEL = 40
 
 Row = dict[str, Any]
 
@@ -119,7 +118,11 @@ def _selection(task: str, rows: Sequence[Row]) -> tuple[str, list[Row]] | None:
     for row in rows:
         for key, value in row.items():
             text = key if value is True else value
-            if _is_label(text) and re.search(rf"(?i)\b{re.escape(text)}\b", task):
+            if (
+                isinstance(text, str)
+                and text.strip()
+                and re.search(rf"(?i)\b{re.escape(text)}\b", task)
+            ):
                 groups[key, text].append(row)
     narrower = {text: group for (_, text), group in groups.items() if len(group) < len(rows)}
     return next(iter(narrower.items())) if len(narrower) == 1 else None
@@ -162,8 +165,8 @@ def _is_number(value: Any) -> bool:
 
 
 def _is_label(text: Any) -> bool:
-    """It stands outside the result's frame, so it may be no more than a few plain words."""
-    return isinstance(text, str) and bool(re.fullmatch(rf"\w[\w -]{{0,{_LONGEST_LABEL}}}", text))
+    """It stands outside the result's frame, so it may be no more than a short name."""
+    return isinstance(text, str) and bool(re.fullmatch(r"[\w-]{1,24}(?: \w{1,12})?", text))
 
 
 def _shown(number: float) -> str:

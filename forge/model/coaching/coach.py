@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
+from attrs import evolve
+
 from forge.errors import ConfigError
 from forge.messages import Message, Reason, Reply
 from forge.model.coaching.arithmetic import Arithmetic
@@ -65,6 +67,8 @@ class Coach:
     def prepare(self, prompt: Prompt) -> Prompt:
         for technique in self._techniques:
             prompt = technique.prepare(prompt)
+        if prompt.withheld and not _may_decline(prompt):
+            return evolve(prompt, withheld=frozenset())
         return prompt
 
     def interrupts(self, text: str, calls: Sequence[str], prompt: Prompt) -> bool:

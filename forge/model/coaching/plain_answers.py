@@ -15,8 +15,8 @@ from forge.model.coaching.technique import Objection, Technique
 from forge.prompts.prompt import Prompt
 
 _OFFER = re.compile(
-    r"(?i)[^.!?\n]*\b(?:anything|something else|how (?:else )?(?:can|may) i|what (?:else )?can i"
-    r"|would you like (?:me )?to (?:know|help)|(?:how|what) about you|and you)\b[^.!?\n]*\?"
+    r"(?i)\b(?:anything|something else|how (?:else )?(?:can|may) i|what (?:else )?can i"
+    r"|would you like (?:me )?to (?:know|help)|(?:how|what) about you|and you)\b[^.!?\n]{0,100}\?"
 )
 _REQUEST = re.compile(r"[?？]|(?i:\bplease (?:provide|specify|give|tell|share|confirm)\b)")
 
