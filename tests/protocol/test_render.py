@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from forge.messages import ToolCall, ToolSpec
@@ -39,6 +39,7 @@ def schema_of(value):
 
 @pytest.mark.parametrize("style", [XML, JSON, BARE], ids=["xml", "json", "bare"])
 @given(st.dictionaries(names | texts, values, max_size=3), st.booleans())
+@example(arguments={"name": ["{"]}, typed=False)
 def test_render_then_parse_gives_the_call_back(style, arguments, typed):
     spec = ToolSpec("f", "", schema_of(arguments) if typed else {"type": "object"})
     parser = ReplyParser(Catalog([spec]), json_only=style.json_only)

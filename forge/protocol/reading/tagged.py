@@ -80,15 +80,11 @@ class _TaggedCall:
         declared = cursor.parameters(self.name, self.server_name)
         awaited = {name for name in declared if name not in self.values}
         if (field := cursor.sees(_FIELD)) and not (self.name and field["tag"] in awaited):
-            if not field[0].endswith("name>"):
-                cursor.repair(f"missing </{field['tag']}>")
             if field["tag"] == "server_name":
-                self.server_name = field["value"].strip()
-                cursor.at = field.end()
+                self.server_name = self._take_field(field)
                 return True
             if not self.name and (self.complete or not self.listed or field["tag"] != "name"):
-                self.name = tool_name(cursor, field["value"].strip())
-                cursor.at = field.end()
+                self.name = tool_name(cursor, self._take_field(field))
                 return True
             if field["tag"] == "tool_name" and self.complete:
                 return False
@@ -135,6 +131,12 @@ class _TaggedCall:
             cursor.repair("missing closing tags")
         else:
             raise cursor.unexpected("an argument such as <name>value</name>")
+
+    def _take_field(self, field: re.Match[str]) -> str:
+        if not field[0].endswith("name>"):
+            self._cursor.repair(f"missing </{field['tag']}>")
+        self._cursor.at = field.end()
+        return field["value"].strip()
 
     def _may_be_whole(self) -> bool:
         if self.values:
