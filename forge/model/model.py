@@ -160,6 +160,7 @@ class Model:
                     )
             emit(RetryEvent(attempt, 0.0, verdict.reason))
             feedback += _feedback(reply, verdict)
+            prompt = evolve(prompt, thought_first=verdict.wants_words)
 
     def _encode(
         self, request: Request, prompt: Prompt, feedback: list[Message], *, is_last: bool

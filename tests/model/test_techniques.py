@@ -6,7 +6,7 @@ from forge.messages import LOOP_BREAKING
 from forge.model.coaching.coach import TECHNIQUES
 from forge.settings import Settings
 from tests.model.test_coaching import Small, coached, offered
-from tests.scripting import call, done, events_of
+from tests.scripting import call, done, events_of, results_of
 
 BY_ID = {
     "type": "object",
@@ -111,6 +111,21 @@ async def test_a_state_that_the_result_lacks_is_pointed_out(state, is_told):
     agent, requests = coached(call("get_status"), done(), tools=TOOLS)
     await agent.run(f"Send P-7 back if the van is {state}.")
     assert (f"does not say {state}" in requests[1].messages[-1].content) is is_told
+
+
+async def test_a_condition_is_not_weighed_on_a_result_that_cannot_settle_it():
+    agent, requests = coached(call("find_parcel"), call("get_status"), done(), tools=TOOLS)
+    await agent.run("Send it back if the van is late.")
+    asked = ["condition holds" in request.messages[-1].content for request in requests]
+    assert asked == [False, False, True]
+
+
+async def test_a_long_result_that_is_read_again_at_once_is_questioned():
+    page = tool(lambda: "word " * 300, name="page", read_only=True)
+    agent, requests = coached(*[call("page")] * 3, done(), tools=[page])
+    await agent.run("Read it.")
+    assert "thought" in requests[2].constraint["anyOf"][0]["properties"]
+    assert len(results_of(agent)) == 3  # Two pages and the ending: a read is never refused.
 
 
 async def test_an_act_before_the_check_is_sent_back_once():

@@ -29,36 +29,43 @@ _LONGEST_TASK = 1000  # In a longer one, such as a file that was attached, "if" 
 class Conditions(Annotating):
     name = "conditions"
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._tools: Sequence[ToolSpec] = ()
+
     def note(self, said: Sequence[Message], results: Sequence[Message], tool: ToolSpec) -> str:
-        condition = _condition("\n".join(message.content for message in said))
-        if not condition or seems_to_act(tool):
+        task = "\n".join(message.content for message in said)
+        if not _may_settle(tool, task, self._tools):
             return ""
-        state = _STATE.search(condition)
-        is_the_check = stems(condition) & stems_of(tool)
-        if state and is_the_check and stems(state[1]).isdisjoint(stems(results[-1].content)):
+        state = _STATE.search(_condition(task))
+        if state and _fit(tool, task) and stems(state[1]).isdisjoint(stems(results[-1].content)):
             return f"{advice.DOES_NOT_SAY.format(state=state[1])} {advice.WEIGH_THE_CONDITION}"
         return advice.WEIGH_THE_CONDITION
 
     def prepare(self, prompt: Prompt) -> Prompt:
-        called = _called(prompt) if _condition(task_text(prompt.messages)) else []
+        self._tools = prompt.preamble.tools
+        task = task_text(prompt.messages)
+        latest = _called(prompt)[-1:] if _condition(task) else []
+        is_due = any(_may_settle(tool, task, self._tools) for tool in latest)
         prompt = super().prepare(prompt)
         return evolve(
             prompt,
             preamble=evolve(prompt.preamble, keeps_thoughts=True),
-            thought_first=prompt.thought_first or (bool(called) and not seems_to_act(called[-1])),
+            thought_first=prompt.thought_first or is_due,
         )
 
     def review(self, reply: Reply, prompt: Prompt) -> Reply | Objection:
         task = task_text(prompt.messages)
-        condition = _condition(task)
         acting = [tool for _, tool in writes_in(reply, prompt) if seems_to_act(tool)]
-        if not (condition and acting) or any(map(seems_to_act, _called(prompt))):
+        if not (acting and _condition(task)):
             return reply
-        if (check := _unused_check(condition, task, prompt)) is None:
+        called = _called(prompt)
+        checks = _checks(task, prompt.preamble.tools)
+        if not checks or any(tool in checks or seems_to_act(tool) for tool in called):
             return reply
         return Objection(
             reason=f"The model called {acting[0].name} before it had checked the condition.",
-            advice=advice.CHECK_FIRST.format(tool=check.name),
+            advice=advice.CHECK_FIRST.format(tool=checks[0].name),
         )
 
 
@@ -73,16 +80,27 @@ def _called(prompt: Prompt) -> list[ToolSpec]:
     return [tool for name in names if (tool := tool_named(name, prompt))]
 
 
-def _unused_check(condition: str, task: str, prompt: Prompt) -> ToolSpec | None:
-    """The reading tool that best fits the condition's words, unless it has been called."""
-    if re.match(r"(?i)\w+ (?:it|that|they|there)\b", condition):  # It is named before the "if".
-        condition = task.partition(condition)[0] + condition
+def _may_settle(tool: ToolSpec, task: str, tools: Sequence[ToolSpec]) -> bool:
+    """Whether this tool's result may decide the condition. Asked sooner, a model invents a fact."""
+    if not _condition(task) or seems_to_act(tool):
+        return False
+    return bool(_fit(tool, task)) or not _checks(task, tools)
+
+
+def _checks(task: str, tools: Sequence[ToolSpec]) -> list[ToolSpec]:
+    """The reading tools that best fit the condition's words, if any fits at all."""
     readers = [
         tool
-        for tool in prompt.preamble.tools
+        for tool in tools
         if tool.name not in LOOP_BREAKING and (tool.read_only or seems_to_read(tool))
     ]
-    fit = {tool.name: len(stems(condition) & stems_of(tool)) for tool in readers}
-    best = [tool for tool in readers if 0 < fit[tool.name] == max(fit.values())]
-    called = _called(prompt)
-    return None if any(tool in called for tool in best) else next(iter(best), None)
+    best = max((_fit(tool, task) for tool in readers), default=0)
+    return [tool for tool in readers if best and _fit(tool, task) == best]
+
+
+def _fit(tool: ToolSpec, task: str) -> int:
+    """How many of the condition's words the tool has. Five letters make "weighs" a "weight"."""
+    condition = _condition(task)
+    if re.match(r"(?i)\w+ (?:it|that|they|there)\b", condition):  # It is named before the "if".
+        condition = task.partition(condition)[0] + condition
+    return len({word[:5] for word in stems(condition)} & {word[:5] for word in stems_of(tool)})

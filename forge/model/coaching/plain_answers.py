@@ -31,7 +31,7 @@ class PlainAnswers(Technique):
             prompt,
             preamble=evolve(prompt.preamble, allow_text=True),
             # A model that is set on calling something puts the user's question back to them.
-            thought_first=len(prompt.refused) > 1,
+            thought_first=prompt.thought_first or len(prompt.refused) > 1,
         )
 
     def review(self, reply: Reply, prompt: Prompt) -> Reply | Objection:

@@ -23,6 +23,8 @@ from forge.model.coaching.words import UNFINISHED, is_general, seems_to_act, see
 from forge.prompts import advice
 from forge.prompts.prompt import Prompt
 
+_LONG_RESULT = 1000
+
 
 class Repeats(Technique):
     name = "repeats"
@@ -40,7 +42,7 @@ class Repeats(Technique):
             else:
                 done.append(call)
         if not repeats:
-            return reply
+            return _needless_read(reply, prompt) or reply
         others = tuple(call for call in reply.attempts if not any(call is it for it in repeats))
         if others:
             return evolve(reply, attempts=others)
@@ -63,6 +65,28 @@ class Repeats(Technique):
         pruned = [call for call in self._succeeded if id(call) not in identities]
         self._succeeded = [call for call in pruned if _is_final(call, prompt)] + visible
         return list(self._succeeded)
+
+
+def _needless_read(reply: Reply, prompt: Prompt) -> Objection | None:
+    """A read may repeat. But a long result, read again at once, costs minutes and tells nothing."""
+    latest = outcomes(prompt.messages)[-1:] if len(reply.calls) == 1 else []
+    for call, result in latest:
+        tool = tool_named(call.name, prompt)
+        is_long = len(result.content) > _LONG_RESULT and not has_failed(result)
+        is_again = (call.name, call.arguments) == (reply.calls[0].name, reply.calls[0].arguments)
+        if (
+            tool
+            and tool.read_only
+            and is_long
+            and is_again
+            and not may_wait(task_text(prompt.messages))
+        ):
+            return Objection(
+                reason=f"The model repeated its last call to {call.name}.",
+                advice=advice.ALREADY_DONE.format(tool=call.name),
+                wants_words=True,
+            )
+    return None
 
 
 def _is_final(call: ToolCall, prompt: Prompt) -> bool:

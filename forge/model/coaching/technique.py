@@ -18,12 +18,13 @@ class Objection:
     A small model copies what it sees, its own mistakes included, so it is not shown a refused
     reply, and later steps do not show the advice. `reason` is for the user. `refused` names a
     tool whose call may not run, however often it is made. Any other objection is made once in a
-    step, and then gives way.
+    step, and then gives way. With `wants_words`, a constraint has the next reply open with text.
     """
 
     reason: str
     advice: str
     refused: str | None = None
+    wants_words: bool = False
 
 
 class Technique:
