@@ -91,7 +91,7 @@ class Subject:
             if self._agent.state == "processing":
                 faults.append("The agent is still busy.")
             self._report.add(f"{self._name} turn {number}", faults)
-        waiting = await self._agent.environment.inbox.poll()
+        waiting = self._agent.environment.inbox.take_steering()
         if self._said != self._heard + waiting:
             self._report.add(self._name, ["Steering was lost, doubled or reordered."])
         await self._agent.aclose()

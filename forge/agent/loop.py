@@ -102,7 +102,9 @@ class Loop:
 
     async def _take_input(self) -> None:
         await self.turn.drain()
-        for steering in await self.environment.inbox.poll():
+        await self.environment.inbox.wait_out_pause()
+        self.turn.raise_if_cancelled()  # First, so that steering waits for the next turn.
+        for steering in self.environment.inbox.take_steering():
             self.session.add(Message("user", steering, is_steering=True))
             self.turn.emit(events.Steering(steering))
 

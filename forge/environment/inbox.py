@@ -39,11 +39,12 @@ class Inbox:
         """A subagent is also paused while its parent is."""
         return self._paused or (self._parent is not None and self._parent.paused)
 
-    async def poll(self) -> list[str]:
-        """Wait out a pause, then take the steering that has arrived."""
+    async def wait_out_pause(self) -> None:
         await asyncio.sleep(0)  # A provider that never waits must not starve the event reader.
         while self.paused:
             await asyncio.sleep(_PAUSE_POLL_SECONDS)
+
+    def take_steering(self) -> list[str]:
         return [self._steering.popleft() for _ in range(len(self._steering))]
 
     def overtakes(self, ending: Result) -> bool:

@@ -186,9 +186,18 @@ class AgentMachine(RuleBasedStateMachine):
     async def settle(self):
         for _ in range(30):
             await asyncio.sleep(0)
-        async with asyncio.timeout(30):  # A paused loop looks up only now and then.
-            while self.puppet.waiting != (None if self.place == "pause" else self.place):
-                await asyncio.sleep(0.005)
+        # A paused loop looks up only now and then, and the history is written on a thread.
+        async with asyncio.timeout(30):
+            while not self.has_arrived():
+                await asyncio.sleep(0.002)
+
+    def has_arrived(self):
+        if self.place is None:
+            return self.turn is None or self.turn.done()
+        if self.place != "pause":
+            return self.puppet.waiting == self.place
+        said = [m for m in self.agent.memory.all() if m.role == "user" and not m.is_note]
+        return self.puppet.waiting is None and len(said) >= len(self.said)
 
 
 TestAgentStates = pytest.mark.slow(AgentMachine.TestCase)

@@ -68,21 +68,20 @@ class Repeats(Technique):
 
 
 def _needless_read(reply: Reply, prompt: Prompt) -> Objection | None:
-    """A read may repeat. But a long result, read again at once, costs minutes and tells nothing."""
-    latest = outcomes(prompt.messages)[-1:] if len(reply.calls) == 1 else []
-    for call, result in latest:
+    """A read may repeat. But to go over long results again costs minutes, and tells nothing."""
+    if len(reply.calls) != 1 or may_wait(task_text(prompt.messages)):
+        return None
+    again = reply.calls[0]
+    characters = 0
+    for call, result in reversed(outcomes(prompt.messages)):
         tool = tool_named(call.name, prompt)
-        is_long = len(result.content) > _LONG_RESULT and not has_failed(result)
-        is_again = (call.name, call.arguments) == (reply.calls[0].name, reply.calls[0].arguments)
-        if (
-            tool
-            and tool.read_only
-            and is_long
-            and is_again
-            and not may_wait(task_text(prompt.messages))
-        ):
+        if tool is None or may_write(tool):
+            break
+        characters += len(result.content)
+        is_the_same = call.name == again.name and call.arguments == again.arguments
+        if is_the_same and characters > _LONG_RESULT and not has_failed(result):
             return Objection(
-                reason=f"The model repeated its last call to {call.name}.",
+                reason=f"The model repeated a call to {call.name}, though nothing had changed.",
                 advice=advice.ALREADY_DONE.format(tool=call.name),
                 wants_words=True,
             )
