@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from functools import partial
 
 from attrs import evolve, frozen
@@ -46,9 +47,7 @@ class Loop:
         self.session.set_system_prompt(self.settings.system_prompt)
         while True:
             if prompt is not None:
-                self.session.add_prompt(prompt)
-                self.turn.emit(events.UserInput(prompt))
-                await self.session.save()
+                await self._take_prompt(prompt)
             result = await self._run_task()
             if (prompt := inbox.next_task(result)) is None:
                 return result
@@ -99,6 +98,16 @@ class Loop:
         advice = f"Stopped after {limit} iterations. Raise max_iterations to go on."
         self.turn.emit(events.LimitReached("max_iterations", advice))
         return Result(text, Reason.MAX_ITERATIONS)
+
+    async def _take_prompt(self, prompt: str) -> None:
+        """Its event tells a listener that it is stored, which a cancel does not prevent."""
+        self.session.add_prompt(prompt)
+        try:
+            await self.session.save()
+        except asyncio.CancelledError:
+            self.turn.emit(events.UserInput(prompt))
+            raise
+        self.turn.emit(events.UserInput(prompt))
 
     async def _take_input(self) -> None:
         await self.turn.drain()

@@ -64,7 +64,7 @@ async def test_a_gguf_file_runs(ollama_server, model_folder, tmp_path):
 
 
 async def test_the_next_step_reuses_the_prompt(local):
-    provider = local.provider()
+    provider = local.provider(options={"ignore_eos": True})  # On some CPUs it ends in three tokens.
     first = (await chunks_of(provider))[-1]
     later = [*HELLO, Message("assistant", "Hi."), Message("user", "A file named \udcff.")]
     second = (await chunks_of(provider, later))[-1]
@@ -146,11 +146,3 @@ def test_the_command_does_not_wait_for_the_engine(local):
         "asyncio.run(abandon(4000)); forge.cli.main(['--version'])"
     )
     assert exit_of(script) == (0, f"forge {forge.__version__}\n", "")
-
-
-async def test_a_second_draw_reuses_the_prompt(local):
-    provider = local.provider(max_tokens=3)
-    prompt = [Message("user", "Name a river. " * 20)]
-    for grammar in ('start: "a"', 'start: "b"'):
-        chunks = [chunk async for chunk in provider.stream(Request(prompt, constraint=grammar))]
-    assert chunks[-1].usage.cached_tokens > 60

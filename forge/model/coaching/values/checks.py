@@ -174,7 +174,7 @@ def _day_in_words_has_source(text: str, sources: Sources) -> bool:
 def _short_id_has_source(value: Value, text: str, sources: Sources) -> bool:
     """A name such as `room` or `order` may hold an id or a word. Digits tell them apart."""
     is_program = not re.fullmatch(r"[\w-]+", text)
-    is_standard = re.fullmatch(r"[A-Za-z]{2,3}(?:[-_][A-Za-z]{2,4})?", text)  # As in FR or en-GB.
+    is_standard = re.fullmatch(r"[A-Za-z]{2,3}(?:[-_][A-Za-z]{2})?", text)  # As in FR or en-GB.
     if value.kind == "code":
         return bool(is_program or is_standard) or sources.has_id(text)
     if numbered := [word for word in text.split() if re.search(r"\d", word)]:
