@@ -281,3 +281,13 @@ def test_the_schema_keeps_the_order_of_keys_and_nothing_risky():
 def test_without_tools_or_an_engine_there_is_no_constraint():
     assert compile_constraint([], JSON, allow_text=False) is None
     assert compile_constraint(TOOLS, Style(), allow_text=False) is None
+
+
+@pytest.mark.parametrize("style", GRAMMARS, ids=str)
+def test_where_text_is_allowed_a_thought_opens_with_a_word(style):
+    call = render_reply("", [ToolCall("draw", {"size": 1})], style)
+    grammar = engine(style, allow_text=True, thought=True)
+    assert grammar.admits("It is late.")
+    assert grammar.admits(f"It is late. {call}")
+    for opening in ("", "1. ", "<think>Late.</think>"):
+        assert not grammar.admits(opening + call)

@@ -51,8 +51,11 @@ def reply_pattern(tools: Mapping[str, Schema], style: Style, allow_text: bool) -
     # Nothing follows a call that ends the turn, or a small model would write it again and again.
     several = ordinary and series(Repeat(ordinary, 1), optional(last))
     calls = choice(*filter(None, (several, last)))
+    if allow_text and style.thought:
+        # No think block: a model that is set on "<tool>" would open one, and never close it.
+        return Production("reply", series(SPACE, _FIRST_LETTER, _PROSE, optional(calls)))
     if allow_text:
-        rest = series(_FIRST_LETTER if style.thought else "", _PROSE, optional(calls))
+        rest = series(_PROSE, optional(calls))
     else:
         rest = series(series(_THOUGHT, SPACE) if style.thought else "", calls)
     return Production("reply", series(SPACE, optional(_THINKING, SPACE), rest))
