@@ -151,6 +151,13 @@ async def test_a_question_or_a_ban_keeps_a_tool_from_acting(task, is_refused):
     assert bool(await retries(task, RETURN)) is is_refused
 
 
+async def test_a_question_may_need_a_tool_whose_verb_is_unknown():
+    forecast = tool(lambda: "Rain.", name="predict_weather", description="Predict the weather.")
+    agent, _ = coached(call("predict_weather"), done(), tools=[forecast])
+    await agent.run("What is the sky going to do?")
+    assert results_of(agent)[0].content == "Rain."
+
+
 async def test_for_a_question_the_constraint_offers_no_tool_that_acts():
     agent, requests = coached(done(), tools=TOOLS)
     await agent.run("Where is P-7?")

@@ -81,7 +81,7 @@ class Requests(Technique):
 def _acts(tool: ToolSpec) -> bool:
     """Whether the tool seems to change something, whatever its arguments."""
     computes = not _COMPUTING.isdisjoint(words_of(f"{tool.name} {tool.description}")[:5])
-    return seems_to_act(tool) and not (is_general(tool) or computes)
+    return seems_to_act(tool, by_known_verb=True) and not (is_general(tool) or computes)
 
 
 def _is_a_stand_in(tool: ToolSpec, prompt: Prompt) -> bool:

@@ -75,14 +75,16 @@ def seems_to_read(tool: ToolSpec) -> bool:
     return not (_READ_VERBS.isdisjoint(verbs) and _FACTS.isdisjoint(name))
 
 
-def seems_to_act(tool: ToolSpec) -> bool:
-    """By a known verb, or by a name and a description that open with the same one."""
+def seems_to_act(tool: ToolSpec, *, by_known_verb: bool = False) -> bool:
+    """By a known verb, or else by a name and a description that open with the same one."""
     if tool.read_only or seems_to_read(tool):
         return False
     verbs = _verbs(tool)
     if verbs[0].endswith("s") and verbs[0][:-1] in _ACT_VERBS:
         return False  # A name such as `orders` is a noun.
-    return verbs[-1].removesuffix("s") in _ACT_VERBS or verbs[1:] == verbs[:1]
+    if verbs[-1].removesuffix("s") in _ACT_VERBS or verbs[0] == "check":  # As in check_in.
+        return True
+    return not by_known_verb and verbs[1:] == verbs[:1]
 
 
 def is_general(tool: ToolSpec) -> bool:
