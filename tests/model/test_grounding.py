@@ -129,7 +129,7 @@ async def test_a_value_that_the_task_gives_or_implies_passes(task, name, value):
         ("Close tickets 4 and 5.", "ids", [4, 5, 6]),
         ("Refund Ada's order.", "order", {"id": 7}),
         ("Check Ada in.", "booking", "XK42P"),
-        ("Check Ada Lind in.", "code", "ada_lind"),
+        ("Check Ada Lind in.", "code", "ada_booking"),
         ("Write to Ada Lind.", "to", "ada.lind@example.com"),
         ("Write to ada.lind@example.com.", "to", "lind@example.com"),
         ("Write to ada@example.com.au", "to", "ada@example.com"),

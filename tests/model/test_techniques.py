@@ -22,6 +22,11 @@ TOOLS = [
 ]
 
 
+@tool(read_only=True)
+def parcels(limit: int = 50) -> str:
+    return f"At most {limit}."
+
+
 async def requests_with(techniques):
     """A run that gives each technique something to do."""
     replies = [
@@ -34,9 +39,10 @@ async def requests_with(techniques):
         RETURN,
         call("delete", parcel_id="P-7"),
     ]
-    provider = Small([*replies, done(), done(), done()])
-    agent = Agent(provider, Settings(techniques=frozenset(techniques)), tools=TOOLS)
-    while len(provider.requests) < len(replies):
+    provider = Small([call("parcels", limit=1), done(), *replies, done(), done(), done()])
+    agent = Agent(provider, Settings(techniques=frozenset(techniques)), tools=[*TOOLS, parcels])
+    await agent.run("List them.")
+    while len(provider.requests) < len(replies) + 2:
         await agent.run("Wait for the van. If it is over 2 kg, send it back. Do not delete it.")
     return provider.requests
 
@@ -198,3 +204,13 @@ async def test_a_task_that_waits_goes_on_polling(task, is_told):
     agent, requests = coached(call("get_status"), done(), tools=TOOLS)
     await agent.run(task)
     assert ("call get_status again" in requests[1].messages[-1].content) is is_told
+
+
+@pytest.mark.parametrize(
+    ("task", "limit"),
+    [("List them.", 50), ("List 3.", 1), ("List the first.", 1), ("Zeig fünf Pakete.", 1)],
+)
+async def test_an_optional_number_of_a_read_needs_a_quantity_in_the_task(task, limit):
+    agent, _ = coached(call("parcels", limit=1), done(), tools=[parcels])
+    await agent.run(task)
+    assert results_of(agent)[0].content == f"At most {limit}."
