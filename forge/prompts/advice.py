@@ -7,6 +7,7 @@ ALREADY_DONE = (
     "You have already made that call to {tool}, and its result is above. Do not repeat it. "
     "If the task is done, answer the user."
 )
+ALREADY_READ = "Answer from the result above, or say what it lacks."
 LOOK_IT_UP = (
     "You cannot call {tool} yet, as you do not know the {name}. "
     "Unless you must ask the user, look it up with {tools}."

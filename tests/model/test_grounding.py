@@ -135,6 +135,7 @@ async def test_a_value_that_the_task_gives_or_implies_passes(task, name, value):
         ("Write to ada@example.com.au", "to", "ada@example.com"),
         ("Write to Ada.", "to", "[email]"),
         ("Write to Ada.", "email", ""),
+        ("It's Ada, send her an email.", "email", "Ada's email"),
         ("Text Ada.", "phone", "555-123-4567"),
         ("Ship it to Ada.", "address", "123 Main Street"),
         ("Book a visit.", "date", "2023-03-15"),

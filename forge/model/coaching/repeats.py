@@ -82,7 +82,7 @@ def _needless_read(reply: Reply, prompt: Prompt) -> Objection | None:
         if is_the_same and characters > _LONG_RESULT and not has_failed(result):
             return Objection(
                 reason=f"The model repeated a call to {call.name}, though nothing had changed.",
-                advice=advice.ALREADY_DONE.format(tool=call.name),
+                advice=advice.ALREADY_READ,
                 wants_words=True,
             )
     return None

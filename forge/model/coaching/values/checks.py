@@ -87,6 +87,8 @@ def _text_has_source(value: Value, text: str, sources: Sources) -> bool:
         return not names_a_thing
     if sources.has_id(text):
         return True
+    if value.kind == "email" and not addresses:
+        return False  # Words about an address, as in "Ada's email", are none.
     for check in (_check_moment, _check_figure, _check_reference):
         verdict = check(value, text, sources)
         if verdict is not None:
