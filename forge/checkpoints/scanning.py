@@ -11,6 +11,7 @@ import os
 import stat
 import time
 from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
 
 from attrs import Factory, define
@@ -32,6 +33,8 @@ _CACHES = frozenset(
 )
 _STORED_AT_ONCE = 32 << 20
 _OPEN_AT_ONCE = 16
+# An unchanged file of up to this size keeps its copy. Larger ones compete for the room each time.
+_SMALL_FILE = 64 << 10
 # A file could change again within one tick of the file system's clock, and keep its times.
 _COARSEST_TICK_NS = 2_000_000_000
 
@@ -77,6 +80,7 @@ class FolderScanner:
         self._unstored: list[bytes] = []
         self._unstored_bytes = 0
         self._copied = 0
+        self._room = MOST_BYTES
 
     def whole(self) -> Snapshot:
         if Path(os.path.realpath(os.path.expanduser("~"))).is_relative_to(self._root):
@@ -120,8 +124,12 @@ class FolderScanner:
                 rules = rules.within(folder)
             snapshot.stamps[f"{folder}/"] = rules.stamp
             has_same_rules = self._previous.stamps.get(f"{folder}/") == rules.stamp
+            if has_same_rules or self._is_second:
+                entries = self._carry_over(folder, entries, snapshot, tree)
             for name, status in entries.items():
                 path = f"{folder}/{name}" if folder else name
+                if not _is_ordinary(status):
+                    continue
                 if self._is_second or name in _CACHES:
                     snapshot.identities[path] = Identity.of(status)
                 if name in _CACHES:
@@ -150,16 +158,40 @@ class FolderScanner:
         self._require_time()
         entries = {}
         with os.scandir(os.path.join(self._root, folder)) as listing:
-            for count, entry in enumerate(listing):
-                if count >= room:
-                    raise TooLargeError(f"it has over {MOST_ENTRIES:,} files and folders")
-                try:
-                    status = entry.stat(follow_symlinks=False)
+            for entry in islice(listing, max(room, 0) + 1):
+                try:  # noqa: SIM105 - `suppress` would take as long as the `stat`.
+                    entries[entry.name] = entry.stat(follow_symlinks=False)
                 except FileNotFoundError:
-                    continue
-                if _is_ordinary(status):
-                    entries[entry.name] = status
+                    pass
+        if len(entries) > room:
+            raise TooLargeError(f"it has over {MOST_ENTRIES:,} files and folders")
         return entries
+
+    def _carry_over(
+        self,
+        folder: str,
+        entries: dict[str, os.stat_result],
+        snapshot: Snapshot,
+        tree: dict[str, Version],
+    ) -> dict[str, os.stat_result]:
+        """Enter the small files that are as they were, which is nearly all, and give the rest."""
+        prefix = f"{folder}/" if folder else ""
+        stamps = self._previous.stamps
+        uncopied = self._previous.identities
+        rest = {}
+        size = 0
+        for name, status in entries.items():
+            path = prefix + name
+            stamp = _stamp(status)
+            if stamps.get(path) == stamp and status.st_size <= _SMALL_FILE and path not in uncopied:
+                tree[path] = self._known[path]
+                snapshot.stamps[path] = stamp
+                size += status.st_size
+            else:
+                rest[name] = status
+        if not self._is_second:
+            self._room -= size
+        return rest
 
     def _read_files(
         self,
@@ -168,7 +200,6 @@ class FolderScanner:
         tree: dict[str, Version],
     ) -> None:
         """The smallest first, so that data does not take the room of source code."""
-        room = MOST_BYTES
         for path, status in sorted(files, key=lambda file: file[1].st_size):
             stamp = _stamp(status)
             known = self._known.get(path)
@@ -176,8 +207,8 @@ class FolderScanner:
             if known and is_unchanged and self._is_second:
                 tree[path] = known
                 continue
-            room -= status.st_size
-            if room < 0:
+            self._room -= status.st_size
+            if self._room < 0:
                 version = _without_copy(status)
             elif known and is_unchanged and known.has_copy:
                 version = known

@@ -33,7 +33,7 @@ class Snapshot:
     that it could not open. `stamps` let the next walk skip work: a file's stands for its size and
     times, and a folder's for the ignore rules in force there. `named` has the paths that editing
     tools gave, which count even where the walk does not go. `identities` are those of what has no
-    copy or, after a call, of everything.
+    copy and, after a call, of every folder and changed file.
     """
 
     tree: dict[str, Version] | None = None

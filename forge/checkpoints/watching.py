@@ -19,7 +19,7 @@ from attrs import Factory, asdict, define, evolve
 from forge.checkpoints.changes import HIDDEN, Change, Checkpoint, combined, parents_of, some_of
 from forge.checkpoints.locks import try_lock
 from forge.checkpoints.scanning import Deadline, FolderScanner, TooLargeError, status_of
-from forge.checkpoints.snapshots import Snapshot, changes_between
+from forge.checkpoints.snapshots import Identity, Snapshot, changes_between
 from forge.checkpoints.store import CheckpointStore
 from forge.checkpoints.uncopied import with_backups_marked, with_losses_marked, with_moves
 
@@ -75,6 +75,7 @@ class Watch:
         if killed_at is not None:
             changes = self._without_those_after(killed_at, changes)
         stored = self.store.current(self.turn)
+        self._identify(stored.changes, after)
         # A kill may have come just after they were saved.
         earlier = {(change.path, change.before, change.after) for change in stored.changes}
         changes = [each for each in changes if (each.path, each.before, each.after) not in earlier]
@@ -106,6 +107,12 @@ class Watch:
                 self.too_large = str(error)
         self._add_gap(f"What commands changed in this folder is not covered, as {self.too_large}.")
         return Snapshot()
+
+    def _identify(self, earlier: Iterable[Change], after: Snapshot) -> None:
+        """A file that an earlier call made may be the backup of what this one has removed."""
+        for change in earlier if after.tree is not None else ():
+            if status := status_of(self.store.root, change.path):
+                after.identities.setdefault(change.path, Identity.of(status))
 
     def _without_those_of_others(self, changes: list[Change]) -> list[Change]:
         """Another Forge may have made an edit while this one's command ran."""
