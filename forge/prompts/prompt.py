@@ -47,8 +47,9 @@ class Preamble:
 class Prompt:
     """`messages` is the conversation, without system messages: those are in the preamble.
 
-    `refused` names the tools whose calls have been refused in this step. The model is not
-    told of the `unshown` tools, and a constraint leaves them out, but a call to one is read.
+    `refused` names the tools whose calls have been refused in this step, and
+    `refused_earlier` those of the task's earlier steps. The model is not told of the `unshown`
+    tools, and a constraint leaves them out, but a call to one is read.
 
     The rest is for a constraint, and leaves the text as it is. With `thought_first` the reply
     must open with words, whatever the style. It cannot call the tools that are `withheld`.
@@ -57,6 +58,7 @@ class Prompt:
     preamble: Preamble
     messages: Sequence[Message]
     refused: tuple[str, ...] = ()
+    refused_earlier: tuple[str, ...] = ()
     unshown: tuple[ToolSpec, ...] = ()
     thought_first: bool = False
     withheld: frozenset[str] = frozenset()

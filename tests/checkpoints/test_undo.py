@@ -157,7 +157,12 @@ async def test_the_only_copy_of_a_hidden_file_is_not_deleted(project):
         (["mv big old; : > big"], "old"),
     ],
 )
-async def test_a_backup_of_what_has_no_copy_is_kept(project, monkeypatch, commands, backup):
+@pytest.mark.parametrize("is_slow", [False, True])
+async def test_a_backup_of_what_has_no_copy_is_kept(
+    project, monkeypatch, commands, backup, is_slow
+):
+    if is_slow:  # So that a file from one command is old by the next, and is not read again.
+        monkeypatch.setattr(scanning, "_COARSEST_TICK_NS", 0)
     monkeypatch.setattr(scanning, "LARGEST_FILE", 100)
     project.sh("printf '.env\\nout\\n' > .gitignore; mkdir out .venv")
     project.sh("echo key | tee .env out/f .venv/f big; seq 100 >> big")

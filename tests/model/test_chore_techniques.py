@@ -529,3 +529,48 @@ async def test_a_claim_after_a_failed_edit_is_sent_back(run, change, is_true):
 async def test_a_call_for_a_task_that_the_model_wrote_itself_is_dropped(run, task, run_calls):
     agent, _ = await run("pacing", task, f"Hello.\n\nTask: Set the rate.\n{NEW_RATE}")
     assert calls_run(agent).count("edit_file") == run_calls
+
+
+@pytest.mark.parametrize(
+    ("task", "expected"),
+    [
+        ("Don't edit a.py or b.py.", ["a.py", "b.py"]),
+        ("Never touch `a.py`, `src/b.py` or the tests.", ["a.py", "src/b.py", "tests"]),
+        ("Leave a.py, b.py and c.py alone.", ["a.py", "b.py", "c.py"]),
+        ("Don't edit a.py and fix b.py.", ["a.py"]),
+        ("Don't edit a.py, b.py is the one to fix.", ["a.py"]),
+    ],
+)
+def test_a_ban_covers_each_file_that_it_lists(task, expected):
+    assert left_alone(task) == expected
+
+
+class TestRetests:
+    COMMAND = "test \"$(head -n 1 app/tax.py)\" = 'RATE = 6'"
+    TESTS = call("shell", command=COMMAND)
+    TASK = "The tests fail. Fix them."
+
+    async def test_an_answer_after_an_untested_change_is_sent_back(self, run):
+        replies = (self.TESTS, NEW_RATE, done(), self.TESTS)
+        _, requests = await run("retests", self.TASK, *replies)
+        assert advice.RUN_TESTS_AGAIN.format(command=self.COMMAND) in last_text(requests[3])
+        assert advice.TESTS_PASS in last_text(requests[4])
+        assert len(requests) == 5
+
+    async def test_a_model_that_keeps_to_its_answer_may_finish(self, run):
+        _, requests = await run("retests", self.TASK, self.TESTS, NEW_RATE, done())
+        assert len(requests) == 4
+
+    async def test_tests_that_still_fail_are_not_said_to_pass(self, run):
+        wrong = edit("RATE = 7", "RATE = 5")
+        _, requests = await run("retests", self.TASK, self.TESTS, wrong, self.TESTS)
+        assert advice.TESTS_PASS not in last_text(requests[-1])
+        assert len(requests) == 4
+
+    @pytest.mark.parametrize(
+        ("task", "replies"),
+        [("Lower the rate.", [TESTS, NEW_RATE]), (TASK, [NEW_RATE]), (TASK, [TESTS])],
+    )
+    async def test_it_takes_such_a_task_a_failed_run_and_a_change(self, run, task, replies):
+        _, requests = await run("retests", task, *replies)
+        assert len(requests) == len(replies) + 1

@@ -190,7 +190,7 @@ ROWS = [{"id": 11, "cost": 12.5}, {"id": 12, "cost": 30}, {"id": 13, "cost": 8}]
     ],
 )
 async def test_results_give_values_too(result, name, value, passes):
-    assert await runs("See to it.", name, value, result=result) is passes
+    assert await runs("See to any of them.", name, value, result=result) is passes
 
 
 @pytest.mark.parametrize(

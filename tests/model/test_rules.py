@@ -301,3 +301,23 @@ async def test_the_result_names_the_writes_whatever_the_model_says(tmp_path):
     assert (await agent.run()).writes == expected
     with History(path) as history:
         assert history.get(agent.conversation_id).result.writes == expected
+
+
+@pytest.mark.parametrize(
+    ("answer", "ran"),
+    [
+        ("The job is running, so I'll leave it for now.", []),
+        ("The job is not done. I will stand by.", []),
+        ("Let me check once more.", []),
+        ("Let me check, and then send it.", ["ada@example.org"]),
+        ("I will see to it.", ["ada@example.org"]),
+    ],
+)
+async def test_an_answer_that_is_sent_back_leads_only_to_an_act_that_it_chose(office, answer, ran):
+    await office.agent(answer, MAIL, done()).run("Send a mail to ada@example.org.")
+    assert office.ran == ran
+
+
+async def test_a_refusal_does_not_end_in_another_action_after_a_lookup(office):
+    await office.agent(GUESS, FIND, BELL, MAIL, done()).run("Send Ada a mail.")
+    assert office.ran == ["find", "ada@example.org"]

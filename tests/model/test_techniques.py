@@ -64,22 +64,24 @@ async def requests_with(techniques):
     return [*hasty.requests, *drifting.requests, *provider.requests]
 
 
-# These need the coding tools, and are tested with them.
-FOR_CODE = (
+# These need the coding tools or a list to pick from, and have tests of their own.
+TESTED_APART = (
     "brief_tools",
     "failed_edits",
     "failing_tests",
+    "guesses",
     "line_counts",
     "plain_files",
     "read_first",
     "rereads",
+    "retests",
     "scope",
     "signposts",
     "slips",
 )
 
 
-@pytest.mark.parametrize("name", [name for name in TECHNIQUES if name not in FOR_CODE])
+@pytest.mark.parametrize("name", [name for name in TECHNIQUES if name not in TESTED_APART])
 async def test_each_technique_can_be_switched_alone(name):
     assert await requests_with([name]) != await requests_with([])
     assert await requests_with(TECHNIQUES.keys() - {name}) != await requests_with(TECHNIQUES)

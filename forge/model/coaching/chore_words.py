@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import posixpath
 import re
+from collections.abc import Iterator
 
 _ADDING = r"add|append|insert|needs?(?! to be\b)|put|write|implement|define|include"
 _ALTERING = (
@@ -57,12 +58,27 @@ _PLACE = re.compile(
     r"|section|header|shebang|docstring|import|alphabetical\w*)\b"
 )
 _END = re.compile(r"(?i)\b(?:append|end|bottom|last)\b")
+_BANNED = r"(?:(?:the|any|my|our|existing|unit) )*`?((?>[\w./-]*\w))(?!['’])`?"
 _BAN = re.compile(
     r"(?i)\b(?:(?:do not|don['’]?t|never|without) (?:touch|chang|edit|modif|alter)\w*"
-    r"|leave(?= [^,;]{1,60}? (?:alone|untouched|unchanged|as (?:it is|they are))))"
-    r" (?:(?:the|any|my|our|existing|unit) )*`?((?>[\w./-]*\w))(?!['’])`?( \w+)?"
+    r"|leave(?= (?:[^,;]|, (?=`?[\w/-]+\.\w)){1,80}?"
+    r" (?:alone|untouched|unchanged|as (?:it is|they are))))"
+    rf" {_BANNED}( \w+)?"
 )
-_STILL_THE_OBJECT = ("", "alone", "untouched", "unchanged", "as", "file", "files", "or", "and")
+_FURTHER_BAN = re.compile(rf"(?i)(?:,|,? (?:or|nor|and)) {_BANNED}( \w+)?")
+_PATH_OR_TESTS = re.compile(r"(?i)[./]|\Atests\Z")
+_STILL_THE_OBJECT = (
+    "",
+    "alone",
+    "untouched",
+    "unchanged",
+    "as",
+    "file",
+    "files",
+    "or",
+    "nor",
+    "and",
+)
 _EXCEPTION = re.compile(r"(?i)\b(?:except|unless|apart from|other than)\b")
 _PERMISSION = re.compile(
     r"(?i)\b(?:you (?:may|can)|go ahead and|(?:ok|okay|fine|free) to)"
@@ -145,11 +161,18 @@ def left_alone(task: str) -> list[str]:
             allowed = sentence[permission.end() :]
             is_general = re.match(r" (?:it|them)\b", allowed)
             targets = [each for each in targets if not (is_general or each in allowed)]
-        targets += [
-            posixpath.normpath(ban[1])
-            for ban in _BAN.finditer(sentence)
-            if (ban[2] or "").strip().lower() in _STILL_THE_OBJECT
-            and not _EXCEPTION.search(sentence, ban.end())
-        ]
+        for ban in _BAN.finditer(sentence):
+            if not _EXCEPTION.search(sentence, ban.end()):
+                targets += _objects_of(ban, sentence)
     wants_a_test = _NEW_TEST.search(task)
     return [each for each in targets if not (wants_a_test and each.lower() in ("test", "tests"))]
+
+
+def _objects_of(ban: re.Match[str], sentence: str) -> Iterator[str]:
+    """After the first, only what is plainly a path or the tests: a verb may follow an "and"."""
+    found: re.Match[str] | None = ban
+    while found and (found[2] or "").strip().lower() in _STILL_THE_OBJECT:
+        if found is not ban and not _PATH_OR_TESTS.search(found[1]):
+            return
+        yield posixpath.normpath(found[1])
+        found = _FURTHER_BAN.match(sentence, found.start(2) if found[2] else found.end())

@@ -19,6 +19,7 @@ from forge.model.coaching.examples import WorkedExamples
 from forge.model.coaching.failed_edits import FailedEdits
 from forge.model.coaching.failing_tests import FailingTests
 from forge.model.coaching.grounding import Grounding
+from forge.model.coaching.guesses import Guesses
 from forge.model.coaching.intent import Intent
 from forge.model.coaching.line_counts import LineCounts
 from forge.model.coaching.lookups import Lookups
@@ -35,6 +36,7 @@ from forge.model.coaching.reminders import Reminders
 from forge.model.coaching.repeats import Repeats
 from forge.model.coaching.requests import Requests
 from forge.model.coaching.rereads import Rereads
+from forge.model.coaching.retests import Retests
 from forge.model.coaching.scope import EditScope
 from forge.model.coaching.signposts import Signposts
 from forge.model.coaching.slips import Slips
@@ -48,6 +50,7 @@ TECHNIQUES: dict[str, type[Technique]] = {
         PlainFiles,
         LineCounts,
         FailingTests,
+        Retests,
         Pacing,
         Requests,
         Intent,
@@ -73,6 +76,7 @@ TECHNIQUES: dict[str, type[Technique]] = {
         Reminders,
         Arithmetic,
         MixUps,
+        Guesses,
     )
 }
 MOST_REFUSALS = 3
@@ -89,7 +93,7 @@ class Coach:
             )
         self._techniques = [make() for name, make in TECHNIQUES.items() if name in names]
         self._last_said: Message | None = None
-        self._refusals = 0
+        self._refusals: list[str] = []
 
     def __bool__(self) -> bool:
         return bool(self._techniques)
@@ -123,14 +127,13 @@ class Coach:
         inquiries = (technique.inquire(reply, prompt) for technique in self._techniques)
         return next(filter(None, inquiries), None)
 
-    def count_refusal(self, prompt: Prompt) -> int:
-        """Note one more, and give how many there have been since the user last spoke."""
+    def refusals_in(self, prompt: Prompt) -> list[str]:
+        """The tools that were refused since the user last spoke. The caller adds to this list."""
         from_user = (m for m in this_task(prompt.messages) if m.role == "user" and not m.is_note)
         last_said = next(from_user, None)
-        if last_said is not self._last_said or self._refusals >= MOST_REFUSALS:
+        if last_said is not self._last_said or len(self._refusals) >= MOST_REFUSALS:
             self._last_said = last_said
-            self._refusals = 0
-        self._refusals += 1
+            self._refusals = []
         return self._refusals
 
 

@@ -12,6 +12,7 @@ from functools import partial
 from itertools import dropwhile
 
 from forge.messages import Message, Reason, Reply, ToolSpec
+from forge.model.coaching.choices import MOST_OPTIONS, lettered, picked_in
 from forge.model.coaching.conversation import (
     WORKSPACE_TOOLS,
     may_write,
@@ -32,10 +33,6 @@ from forge.model.coaching.words import (
 )
 from forge.prompts import advice
 from forge.prompts.prompt import Prompt
-
-_LETTERS = "ABCDEFGH"  # The next one would be the word "I".
-_ANSWER = re.compile(rf"\W*([{_LETTERS}])(?:\Z|[^\w ])")
-_LONGEST_OPTION = 120
 
 
 class Intent(Technique):
@@ -69,8 +66,7 @@ class Intent(Technique):
 
     def _judge(self, tool: ToolSpec, options: Sequence[ToolSpec], answer: str) -> Objection | None:
         """Only "none" holds a call back. Between two acts, the answer is no surer than the call."""
-        found = _ANSWER.match(answer.strip())
-        if found and found[1] == _LETTERS[len(options)]:
+        if picked_in(answer) == len(options):
             self._is_wanted = {each.name: False for each in options} | self._is_wanted
             return _refusal(tool)
         self._is_wanted[tool.name] = True
@@ -114,15 +110,10 @@ def _options(tool: ToolSpec, task: str, prompt: Prompt) -> list[ToolSpec]:
     acts = [each for each in prompt.callable_tools if _is_one_act(each)]
     others = [each for each in acts if each != tool and each.name not in done]
     others.sort(key=lambda each: -len(stems(task) & stems_of(each)))
-    chosen = [tool, *others[: len(_LETTERS) - 2]]
+    chosen = [tool, *others[: MOST_OPTIONS - 1]]
     return [each for each in acts if each in chosen]
 
 
 def _question(options: Sequence[ToolSpec]) -> str:
-    texts = [*map(_described, options), advice.NONE_OF_THESE]
-    lines = (f"{letter}. {text}" for letter, text in zip(_LETTERS, texts, strict=False))
-    return advice.WHICH_ACT.format(options="\n".join(lines))
-
-
-def _described(tool: ToolSpec) -> str:
-    return " ".join(tool.description.split() or words_of(tool.name))[:_LONGEST_OPTION]
+    texts = [tool.description.strip() or " ".join(words_of(tool.name)) for tool in options]
+    return advice.WHICH_ACT.format(options=lettered(texts, advice.NONE_OF_THESE))

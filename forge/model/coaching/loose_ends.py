@@ -100,5 +100,6 @@ def _gave_up(done: Outcomes, prompt: Prompt) -> Objection | None:
             return Objection(
                 reason=f"The model gave up after {call.name} failed, with a lookup untried.",
                 advice=advice.LOOK_FIRST.format(tool=tool.name),
+                only_to_look=True,
             )
     return None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from forge.messages import Message, Reply, ToolCall, ToolSpec
 from forge.model.coaching.annotating import Annotating
@@ -13,11 +13,15 @@ from forge.model.coaching.rows import (
     Selection,
     has_phrase,
     id_label,
+    is_hinted_at,
     is_label,
     list_in,
     listed_rows,
     parsed,
     selected_by,
+    texts_of,
+    words_in,
+    words_in_every_row,
 )
 from forge.model.coaching.technique import Objection
 from forge.model.coaching.values.arguments import values_of
@@ -28,7 +32,6 @@ from forge.model.coaching.words import (
     is_named,
     seems_to_act,
     stems,
-    stems_and_digits,
     stems_of,
 )
 from forge.prompts import advice
@@ -115,7 +118,7 @@ def _passed_over(call: ToolCall, tool: ToolSpec, prompt: Prompt) -> str | None:
         picked = [row for row in rows if label and str(row.get(label)) in given]
         if not picked:
             continue
-        if any(_is_hinted_at(row, rows, task) for row in picked):
+        if any(is_hinted_at(row, rows, task) for row in picked):
             return None
         selection = rows_meant(task, rows)
         if selection is None:
@@ -126,7 +129,7 @@ def _passed_over(call: ToolCall, tool: ToolSpec, prompt: Prompt) -> str | None:
         if not has_phrase(request, selection.text):
             return None
         is_the_outcome = stems(selection.text) & stems_of(tool)  # "Close them all", and "closed".
-        refers_to_it = given.keys() & _texts(selection.rows)  # As with the id of Ada's manager.
+        refers_to_it = given.keys() & texts_of(selection.rows)  # As with the id of Ada's manager.
         is_safe_to_quote = is_label(selection.text)
         return selection.text if is_safe_to_quote and not (is_the_outcome or refers_to_it) else None
     return None
@@ -145,7 +148,7 @@ def rows_meant(task: str, rows: Sequence[Row]) -> Selection | None:
     if selection is None or not _picks_rows(selection, task):
         return None
     others = [row for row in rows if row not in selection.rows]
-    is_elsewhere = any(has_phrase(text, selection.text) for text in _texts(others))
+    is_elsewhere = any(has_phrase(text, selection.text) for text in texts_of(others))
     return None if is_elsewhere else selection
 
 
@@ -177,19 +180,9 @@ def _unmentioned(task: str, rows: Sequence[Row], elsewhere: str) -> str | None:
     names = [name for name in found if not _DAY_OR_MONTH.fullmatch(name)]
     if any(has_phrase(elsewhere, name) for name in names):
         return None
-    rows_have_names = any(re.match("[A-Z][a-z]", text) for text in _texts(rows))
-    is_found = _words(names) & (_words([elsewhere]) - _in_every_row(rows))
+    rows_have_names = any(re.match("[A-Z][a-z]", text) for text in texts_of(rows))
+    is_found = words_in(names) & (words_in([elsewhere]) - words_in_every_row(rows))
     return names[0] if names and rows_have_names and not is_found else None
-
-
-def _is_hinted_at(row: Row, rows: Sequence[Row], task: str) -> bool:
-    """Whether the task has a word of this row's that not every row has."""
-    own = _words(_texts([row])) | _words(key for key, value in row.items() if value is True)
-    return bool((own - _in_every_row(rows)) & _words([task]))
-
-
-def _in_every_row(rows: Sequence[Row]) -> set[str]:
-    return set.intersection(*(_words(_texts([row])) for row in rows)) if rows[1:] else set()
 
 
 def _all_but_the_task(prompt: Prompt, call: ToolCall) -> str:
@@ -200,11 +193,3 @@ def _all_but_the_task(prompt: Prompt, call: ToolCall) -> str:
 
 def _excludes(task: str) -> bool:
     return bool(NEGATION.search(task) or _EXCLUDES.search(task))
-
-
-def _texts(rows: Iterable[Row]) -> set[str]:
-    return {str(value) for row in rows for value in row.values()}
-
-
-def _words(texts: Iterable[str]) -> set[str]:
-    return {word for text in texts for word in stems_and_digits(text)}

@@ -144,15 +144,27 @@ def _most_acts_in(task: str) -> int:
 
 def _is_a_stand_in(tool: ToolSpec, prompt: Prompt) -> bool:
     """A model that is refused one action may take any other. Only a longer task may want it."""
-    if not prompt.refused or tool.name == prompt.refused[0] or not seems_to_act(tool):
+    first = next(iter(prompt.refused), None) or _still_wanted(prompt)
+    if first is None or first == tool.name or not seems_to_act(tool):
         return False
-    if tool.name in WORKSPACE_TOOLS and prompt.refused[0] in WORKSPACE_TOOLS:
+    if tool.name in WORKSPACE_TOOLS and first in WORKSPACE_TOOLS:
         return False  # "Fix the bug" names none of the tools that it needs.
     task = task_text(prompt.messages)
-    refused = tool_named(prompt.refused[0], prompt)
+    refused = tool_named(first, prompt)
     if refused and seems_to_read(refused) and is_about(tool, task):
         return False  # No action was refused, and this one may be the task's next step.
     return len(clauses(task)) == 1 and not is_named(tool, task)
+
+
+def _still_wanted(prompt: Prompt) -> str | None:
+    """An act that the task names, that was refused before a lookup, and that is still not done."""
+    called = {call.name for call, _ in outcomes(prompt.messages)}
+    task = task_text(prompt.messages)
+    for name in prompt.refused_earlier:
+        tool = tool_named(name, prompt)
+        if tool and seems_to_act(tool) and is_named(tool, task) and name not in called:
+            return name
+    return None
 
 
 def _is_forbidden(call: ToolCall, tool: ToolSpec, task: str) -> bool:

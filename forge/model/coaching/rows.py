@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from attrs import frozen
@@ -13,6 +13,7 @@ from attrs import frozen
 from forge.messages import Message
 from forge.model.coaching.values.dates import ISO_DATE
 from forge.model.coaching.values.numbers import is_id_label
+from forge.model.coaching.words import stems_and_digits
 
 _LONGEST_RESULT = 20_000
 _MOST_CONTAINERS = 200
@@ -101,3 +102,21 @@ def is_label(text: Any) -> bool:
 
 def has_phrase(text: str, phrase: str) -> bool:
     return re.search(rf"(?i)\b{re.escape(phrase)}\b", text) is not None
+
+
+def is_hinted_at(row: Row, rows: Sequence[Row], task: str) -> bool:
+    """Whether the task has a word of this row's that not every row has."""
+    own = words_in(texts_of([row])) | words_in(key for key, value in row.items() if value is True)
+    return bool((own - words_in_every_row(rows)) & words_in([task]))
+
+
+def words_in_every_row(rows: Sequence[Row]) -> set[str]:
+    return set.intersection(*(words_in(texts_of([row])) for row in rows)) if rows[1:] else set()
+
+
+def texts_of(rows: Iterable[Row]) -> set[str]:
+    return {str(value) for row in rows for value in row.values()}
+
+
+def words_in(texts: Iterable[str]) -> set[str]:
+    return {word for text in texts for word in stems_and_digits(text)}

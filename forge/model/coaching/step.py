@@ -10,8 +10,10 @@ from forge._support.tokens import message_tokens
 from forge.events import Emit, RetryEvent, WarningEvent
 from forge.messages import Message, Reason, Reply, Request
 from forge.model.coaching.coach import MOST_REFUSALS, Coach
-from forge.model.coaching.conversation import final_words, may_write
+from forge.model.coaching.conversation import final_words, may_write, tool_named
 from forge.model.coaching.technique import Objection
+from forge.model.coaching.words import is_general, seems_to_act
+from forge.prompts import advice
 from forge.prompts.prompt import Prompt
 
 Ask = Callable[[Request, Prompt], Awaitable[Reply]]
@@ -32,10 +34,14 @@ async def coached_reply(
     usage = reply.usage  # Only the first prompt is the caller's own.
     feedback: list[Message] = []
     has_objected = False
-    refusals = 0
+    may_only_look = False
+    refusals = coach.refusals_in(prompt)
+    prompt = evolve(prompt, refused_earlier=tuple(refusals))
     attempt = 1
     while True:
-        verdict = coach.review(reply, _with_tools_of(reply, prompt), only_refusals=has_objected)
+        judged = _with_tools_of(reply, prompt)
+        unchosen = _unchosen_act(reply, judged) if may_only_look else None
+        verdict = unchosen or coach.review(reply, judged, only_refusals=has_objected)
         while isinstance(verdict, Reply) and (inquiry := coach.inquire(verdict, prompt)):
             question = Message("user", inquiry.question, is_note=True)
             shown = coach.prepare(evolve(prompt, messages=(*prompt.messages, question)))
@@ -46,21 +52,35 @@ async def coached_reply(
             return evolve(verdict, usage=usage)
         if verdict.refused:
             prompt = evolve(prompt, refused=(*prompt.refused, verdict.refused))
-            refusals = coach.count_refusal(prompt)
-            if refusals == MOST_REFUSALS:
+            refusals.append(verdict.refused)
+            if len(refusals) == MOST_REFUSALS:
                 text = _ABANDONED.format(reason=verdict.reason)
                 return Reply(text=text, usage=usage, ending=Reason.LOOP)
         else:
             has_objected = True
+            may_only_look = verdict.only_to_look
         emit(RetryEvent(attempt, 0.0, verdict.reason))
         attempt += 1
         feedback += _feedback(reply, verdict)
         messages = (*prompt.messages, *feedback)
         shown = coach.prepare(evolve(prompt, messages=messages, thought_first=verdict.wants_words))
-        if refusals + 1 == MOST_REFUSALS:  # One more would end the turn.
+        if prompt.refused and len(refusals) + 1 == MOST_REFUSALS:  # One more would end the turn.
             writes = frozenset(tool.name for tool in request.tools if may_write(tool))
             shown = evolve(shown, withheld=writes)
         reply = await ask(_with_room_for(feedback, request), shown)
+
+
+def _unchosen_act(reply: Reply, prompt: Prompt) -> Objection | None:
+    """By the first call, as later ones wait for that one's result. A shell can also look."""
+    tool = tool_named(reply.attempts[0].name, prompt) if reply.attempts else None
+    if tool is None or not (may_write(tool) and seems_to_act(tool)) or is_general(tool):
+        return None
+    return Objection(
+        reason=f"The model called {tool.name}, though it was only sent back to look.",
+        advice=advice.ONLY_LOOK,
+        refused=tool.name,
+        wants_words=True,
+    )
 
 
 def _with_tools_of(reply: Reply, prompt: Prompt) -> Prompt:
@@ -72,9 +92,9 @@ def _with_tools_of(reply: Reply, prompt: Prompt) -> Prompt:
 
 def _feedback(reply: Reply, objection: Objection) -> list[Message]:
     """The advice, after the words that it is about. A call is never shown: it would be copied."""
-    advice = Message("user", objection.advice, is_note=True)
+    note = Message("user", objection.advice, is_note=True)
     words = None if objection.refused or objection.wants_words else final_words(reply)
-    return [Message("assistant", words), advice] if words else [advice]
+    return [Message("assistant", words), note] if words else [note]
 
 
 def _with_room_for(feedback: list[Message], request: Request) -> Request:

@@ -19,12 +19,16 @@ class Objection:
     reply, and later steps do not show the advice. `reason` is for the user. `refused` names a
     tool whose call may not run, however often it is made. Any other objection is made once in a
     step, and then gives way. With `wants_words`, a constraint has the next reply open with text.
+
+    `only_to_look` is for an answer in which the model chose no act. An act in the same step would
+    be Forge's doing, and is refused.
     """
 
     reason: str
     advice: str
     refused: str | None = None
     wants_words: bool = False
+    only_to_look: bool = False
 
 
 @frozen
