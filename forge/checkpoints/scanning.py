@@ -81,6 +81,7 @@ class FolderScanner:
         self._unstored_bytes = 0
         self._copied = 0
         self._room = MOST_BYTES
+        self._own_output = _own_output()
 
     def whole(self) -> Snapshot:
         if Path(os.path.realpath(os.path.expanduser("~"))).is_relative_to(self._root):
@@ -88,7 +89,14 @@ class FolderScanner:
         tree: dict[str, Version] = {}
         snapshot = Snapshot(tree)
         try:
-            self._read_files(self._walk(snapshot, tree), snapshot, tree)
+            files = self._walk(snapshot, tree, carries_over=True)
+            small = sum(status.st_size for _, status in files if status.st_size <= _SMALL_FILE)
+            if small > self._room and not self._is_second:  # So even small files must compete.
+                self._room = MOST_BYTES
+                tree = {}
+                snapshot = Snapshot(tree)
+                files = self._walk(snapshot, tree, carries_over=False)
+            self._read_files(files, snapshot, tree)
         finally:
             close_unused()
         self._store()
@@ -104,12 +112,11 @@ class FolderScanner:
         return versions
 
     def _walk(
-        self, snapshot: Snapshot, tree: dict[str, Version]
+        self, snapshot: Snapshot, tree: dict[str, Version], *, carries_over: bool
     ) -> list[tuple[str, os.stat_result]]:
         """Gives the files and links, and enters all else in `tree`."""
         files: list[tuple[str, os.stat_result]] = []
         device = os.stat(self._root).st_dev
-        own_output = _own_output()
         waiting = [("", FolderRules.at(Path(self._root)))]
         while waiting:
             folder, rules = waiting.pop()
@@ -124,7 +131,7 @@ class FolderScanner:
                 rules = rules.within(folder)
             snapshot.stamps[f"{folder}/"] = rules.stamp
             has_same_rules = self._previous.stamps.get(f"{folder}/") == rules.stamp
-            if has_same_rules or self._is_second:
+            if carries_over and (has_same_rules or self._is_second):
                 entries = self._carry_over(folder, entries, snapshot, tree)
             for name, status in entries.items():
                 path = f"{folder}/{name}" if folder else name
@@ -144,7 +151,7 @@ class FolderScanner:
                     self._require_time()
                     is_hidden = name == ".git" or rules.hides(path, is_folder)
                 is_mounted = is_folder and status.st_dev != device
-                if is_hidden or is_mounted or (status.st_dev, status.st_ino) in own_output:
+                if is_hidden or is_mounted or (status.st_dev, status.st_ino) in self._own_output:
                     tree[path] = HIDDEN
                     snapshot.identities[path] = Identity.of(status)
                 elif is_folder:
@@ -178,13 +185,16 @@ class FolderScanner:
         prefix = f"{folder}/" if folder else ""
         stamps = self._previous.stamps
         uncopied = self._previous.identities
+        own_inodes = {inode for _, inode in self._own_output}
         rest = {}
         size = 0
         for name, status in entries.items():
             path = prefix + name
             stamp = _stamp(status)
-            if stamps.get(path) == stamp and status.st_size <= _SMALL_FILE and path not in uncopied:
-                tree[path] = self._known[path]
+            known = self._known.get(path)
+            is_plain = path not in uncopied and status.st_ino not in own_inodes
+            if known and stamps.get(path) == stamp and is_plain and status.st_size <= _SMALL_FILE:
+                tree[path] = known
                 snapshot.stamps[path] = stamp
                 size += status.st_size
             else:

@@ -262,3 +262,24 @@ async def test_only_the_turn_that_was_agreed_to_is_undone(project):
     await project.run("echo two > b")
     with pytest.raises(CheckpointError, match="meanwhile"):
         undo(project.store, None, agreed)
+
+
+async def test_a_new_small_file_takes_the_room_of_unchanged_larger_ones(project, monkeypatch):
+    monkeypatch.setattr(scanning, "_COARSEST_TICK_NS", 0)
+    monkeypatch.setattr(scanning, "MOST_BYTES", 1010)
+    project.sh("head -c 500 /dev/zero | tee data1 > data2")
+    await project.run("true")
+    project.sh("echo 'def main(): pass' > main.py")
+    await project.run("echo broken > main.py")
+    undo(project.store, None)
+    assert project.read("main.py") == "def main(): pass\n"
+
+
+async def test_a_file_that_the_last_snapshot_has_lost_is_read_again(project, monkeypatch):
+    monkeypatch.setattr(scanning, "_COARSEST_TICK_NS", 0)
+    await project.run("true")
+    last = project.store.snapshot_file
+    last.write_text(last.read_text().replace('"a":', '"z":', 1))
+    await project.run("echo two > a")
+    undo(project.store, None)
+    assert project.read("a") == "one\n"

@@ -4,7 +4,13 @@ import pytest
 
 from forge import Message, Reason
 from forge.agent.agent import Agent
-from forge.model.coaching.chore_words import left_alone, names_a_place, only_adds, only_asks
+from forge.model.coaching.chore_words import (
+    left_alone,
+    may_discard,
+    names_a_place,
+    only_adds,
+    only_asks,
+)
 from forge.prompts import advice
 from forge.prompts.project import RUN_THE_TESTS, attachment, file_list
 from forge.settings import Settings
@@ -537,7 +543,9 @@ async def test_a_call_for_a_task_that_the_model_wrote_itself_is_dropped(run, tas
         ("Don't edit a.py or b.py.", ["a.py", "b.py"]),
         ("Never touch `a.py`, `src/b.py` or the tests.", ["a.py", "src/b.py", "tests"]),
         ("Leave a.py, b.py and c.py alone.", ["a.py", "b.py", "c.py"]),
-        ("Don't edit a.py and fix b.py.", ["a.py"]),
+        ("Don't touch tests/ or docs/ please.", ["tests", "docs"]),
+        ("Don't edit a.py or b.py and fix c.py.", ["a.py", "b.py"]),
+        ("Without changing the tests, a.py and b.py should use 6.", ["tests"]),
         ("Don't edit a.py, b.py is the one to fix.", ["a.py"]),
     ],
 )
@@ -546,9 +554,19 @@ def test_a_ban_covers_each_file_that_it_lists(task, expected):
 
 
 class TestRetests:
-    COMMAND = "test \"$(head -n 1 app/tax.py)\" = 'RATE = 6'"
+    COMMAND = "sh test.sh"
     TESTS = call("shell", command=COMMAND)
     TASK = "The tests fail. Fix them."
+
+    @pytest.fixture(autouse=True)
+    def script(self, tmp_path):
+        lay_out(tmp_path, {"test.sh": "grep -q 'RATE = 6' app/tax.py"})
+
+    @pytest.mark.parametrize("other", ["rm tests/old.py", "cat test.sh", "sh test.sh && rm x"])
+    async def test_no_other_command_is_suggested(self, run, other):
+        replies = (self.TESTS, call("shell", command=other), NEW_RATE, done())
+        _, requests = await run("retests", self.TASK, *replies)
+        assert last_text(requests[4]).endswith(f"Call shell with: {self.COMMAND}")
 
     async def test_an_answer_after_an_untested_change_is_sent_back(self, run):
         replies = (self.TESTS, NEW_RATE, done(), self.TESTS)
@@ -574,3 +592,20 @@ class TestRetests:
     async def test_it_takes_such_a_task_a_failed_run_and_a_change(self, run, task, replies):
         _, requests = await run("retests", task, *replies)
         assert len(requests) == len(replies) + 1
+
+
+@pytest.mark.parametrize("task", ["Refactor app/tax.py to use sum.", "Move net to app/util.py."])
+def test_to_refactor_or_move_may_shorten_a_file(task):
+    assert may_discard(task)
+
+
+async def test_a_command_waits_for_the_result_of_the_one_before(run, tmp_path):
+    copy = call("shell", command="cp app/tax.py backup/")
+    await run("pacing", "Move it to backup/.", copy + call("shell", command="rm app/tax.py"))
+    assert (tmp_path / "app/tax.py").exists()
+
+
+async def test_to_look_at_a_file_is_no_reason_to_repeat_a_command(run, tmp_path):
+    append = call("shell", command="echo x >> log.txt")
+    await run("repeats", "Log an x.", append, call("shell", command="cat log.txt"), append)
+    assert (tmp_path / "log.txt").read_text() == "x\n"

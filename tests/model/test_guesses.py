@@ -85,3 +85,15 @@ class TestGuesses:
         provider = SizedProvider([LIST, LOCK, "B. None", "Which bike?"])
         agent = DefaultAgent(provider, tools=[lone, lock_bike], coach=True)
         assert locked(agent.run_sync("Lock my bike.")) == ([] if is_asked else ["B1"])
+
+    def test_a_quantity_is_not_taken_for_the_id_of_a_row(self):
+        def order_part(part_id: int, quantity: int) -> str:
+            """Order a part."""
+            return "Ordered."
+
+        rows = [{"id": 1, "name": "bell"}, {"id": 2, "name": "saddle"}]
+        parts = tool(lambda: rows, name="list_parts", description="List the parts.")
+        order = call("order_part", part_id=2, quantity=1)
+        provider = SizedProvider([call("list_parts"), order, "Done."])
+        agent = DefaultAgent(provider, tools=[parts, order_part], coach=True)
+        assert agent.run_sync("Order a part: a saddle.").writes[-1].name == "order_part"

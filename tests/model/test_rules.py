@@ -308,7 +308,9 @@ async def test_the_result_names_the_writes_whatever_the_model_says(tmp_path):
     [
         ("The job is running, so I'll leave it for now.", []),
         ("The job is not done. I will stand by.", []),
-        ("Let me check once more.", []),
+        ("The job is running. I will try again later.", []),
+        ("Let me check her email address.", []),
+        ("Ada has not heard. I will tell her.", ["ada@example.org"]),
         ("Let me check, and then send it.", ["ada@example.org"]),
         ("I will see to it.", ["ada@example.org"]),
     ],
@@ -321,3 +323,5 @@ async def test_an_answer_that_is_sent_back_leads_only_to_an_act_that_it_chose(of
 async def test_a_refusal_does_not_end_in_another_action_after_a_lookup(office):
     await office.agent(GUESS, FIND, BELL, MAIL, done()).run("Send Ada a mail.")
     assert office.ran == ["find", "ada@example.org"]
+    await office.agent(GUESS, FIND, BELL, BELL).run("Send Ada a mail.")
+    assert "bell" not in office.ran

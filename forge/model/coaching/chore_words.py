@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Iterator
 
 _ADDING = r"add|append|insert|needs?(?! to be\b)|put|write|implement|define|include"
 _ALTERING = (
@@ -47,7 +46,7 @@ _DISCARDING = re.compile(
 )
 _SHORTENING = re.compile(
     r"(?i)\b(?:blank|clean|clear|cut|delet|drop|empt|keep|overwrit|remov|replac|rewrit|short"
-    r"|simplif|strip|summar|trim)[a-z]*\b"
+    r"|extract|inline|mov|refactor|split|simplif|strip|summar|trim)[a-z]*\b"
 )
 # Not add(), add.py or "the add function".
 _ADD = re.compile(r"(?i)(?<!\bthe )(?<![\w./`-])(?:add|append)(?=:?\s)")
@@ -58,14 +57,14 @@ _PLACE = re.compile(
     r"|section|header|shebang|docstring|import|alphabetical\w*)\b"
 )
 _END = re.compile(r"(?i)\b(?:append|end|bottom|last)\b")
-_BANNED = r"(?:(?:the|any|my|our|existing|unit) )*`?((?>[\w./-]*\w))(?!['’])`?"
+_BANNED = r"(?:(?:the|any|my|our|existing|unit) )*`?((?>[\w./-]*\w/?))(?!['’])`?"
 _BAN = re.compile(
     r"(?i)\b(?:(?:do not|don['’]?t|never|without) (?:touch|chang|edit|modif|alter)\w*"
     r"|leave(?= (?:[^,;]|, (?=`?[\w/-]+\.\w)){1,80}?"
     r" (?:alone|untouched|unchanged|as (?:it is|they are))))"
     rf" {_BANNED}( \w+)?"
 )
-_FURTHER_BAN = re.compile(rf"(?i)(?:,|,? (?:or|nor|and)) {_BANNED}( \w+)?")
+_FURTHER_BAN = re.compile(rf"(?i)`?(?:,|,? (?:or|nor|and)) {_BANNED}( \w+)?")
 _PATH_OR_TESTS = re.compile(r"(?i)[./]|\Atests\Z")
 _STILL_THE_OBJECT = (
     "",
@@ -75,6 +74,7 @@ _STILL_THE_OBJECT = (
     "as",
     "file",
     "files",
+    "please",
     "or",
     "nor",
     "and",
@@ -168,11 +168,17 @@ def left_alone(task: str) -> list[str]:
     return [each for each in targets if not (wants_a_test and each.lower() in ("test", "tests"))]
 
 
-def _objects_of(ban: re.Match[str], sentence: str) -> Iterator[str]:
-    """After the first, only what is plainly a path or the tests: a verb may follow an "and"."""
-    found: re.Match[str] | None = ban
-    while found and (found[2] or "").strip().lower() in _STILL_THE_OBJECT:
-        if found is not ban and not _PATH_OR_TESTS.search(found[1]):
-            return
-        yield posixpath.normpath(found[1])
-        found = _FURTHER_BAN.match(sentence, found.start(2) if found[2] else found.end())
+def _objects_of(ban: re.Match[str], sentence: str) -> list[str]:
+    """After the first, only a list of paths. A verb may follow an "and", or a list of subjects."""
+    objects = [ban]
+    while further := _FURTHER_BAN.match(sentence, objects[-1].end(1)):
+        if not _PATH_OR_TESTS.search(further[1]):
+            break
+        objects.append(further)
+    if not _ends_the_object(objects[-1]):
+        objects = [ban] if _ends_the_object(ban) else []
+    return [posixpath.normpath(each[1]) for each in objects]
+
+
+def _ends_the_object(found: re.Match[str]) -> bool:
+    return (found[2] or "").strip().lower() in _STILL_THE_OBJECT

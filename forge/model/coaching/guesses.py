@@ -17,7 +17,7 @@ from forge.model.coaching.choices import MOST_OPTIONS, lettered, picked_in
 from forge.model.coaching.conversation import final_words, short_task, writes_in
 from forge.model.coaching.rows import Row, has_phrase, id_label, is_hinted_at, listed_rows, parsed
 from forge.model.coaching.technique import Inquiry, Objection, Technique
-from forge.model.coaching.values.arguments import values_of
+from forge.model.coaching.values.arguments import ID, Value, values_of
 from forge.model.coaching.words import EACH, seems_to_act, stems
 from forge.prompts import advice
 from forge.prompts.prompt import Prompt
@@ -76,7 +76,7 @@ def _guesses(reply: Reply, prompt: Prompt) -> Iterator[_Guess]:
     if not task or EACH.search(task) or _PICKS_BY_A_RULE.search(task):
         return
     for call, tool in writes_in(reply, prompt):
-        for value in values_of(call, tool) if seems_to_act(tool) else ():
+        for value in filter(_may_be_an_id, values_of(call, tool)) if seems_to_act(tool) else ():
             rows = _only_list_with(str(value.value), prompt.messages)
             label = id_label(rows)
             row = next((row for row in rows if str(row.get(label)) == str(value.value)), None)
@@ -84,6 +84,11 @@ def _guesses(reply: Reply, prompt: Prompt) -> Iterator[_Guess]:
             if row and is_a_choice and not is_hinted_at(row, rows, _said(prompt)):
                 others = [_shown(other) for other in rows if other != row][: MOST_OPTIONS - 1]
                 yield _Guess(task, tool.name, value.name, _shown(row), tuple(others))
+
+
+def _may_be_an_id(value: Value) -> bool:
+    """A small number, such as a quantity, is the id of some row only by chance."""
+    return value.kind in ID or not re.fullmatch(r"\d{1,3}", str(value.value))
 
 
 def _only_list_with(text: str, messages: Sequence[Message]) -> list[Row]:

@@ -40,10 +40,12 @@ def _may_run(calls: Sequence[str], prompt: Prompt) -> int:
     """How many of the calls may run now.
 
     Nothing says which result a write depends on: a condition leaves no trace in its arguments.
-    So a write may follow only calls to its own tool, as when it acts on each of a list.
+    So a write may follow only calls to its own tool, as when it acts on each of a list. No
+    command follows another, as two commands need not be alike at all.
     """
     for index, name in enumerate(calls[:_MOST_CALLS]):
         tool = tool_named(name, prompt)
-        if tool is not None and may_write(tool) and set(calls[:index]) - {name}:
+        must_wait = any(earlier != name or name == "shell" for earlier in calls[:index])
+        if tool is not None and may_write(tool) and must_wait:
             return index
     return min(len(calls), _MOST_CALLS)

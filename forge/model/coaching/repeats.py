@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from attrs import evolve
@@ -23,6 +24,8 @@ from forge.model.coaching.technique import Objection, Technique
 from forge.model.coaching.words import UNFINISHED, is_general, seems_to_act, seems_to_read
 from forge.prompts import advice
 from forge.prompts.prompt import Prompt
+
+_LOOKING = re.compile(r"(?:cat|grep|head|ls|pwd|tail|wc)\b[^\n;&|>`$]*")
 
 
 class Repeats(Technique):
@@ -90,14 +93,20 @@ def _times_done(call: ToolCall, tool: ToolSpec, done: Sequence[ToolCall], prompt
             is_final and is_reworded(call, earlier, tool, prompt)
         ):
             times += 1
-        elif times and _is_outdated_by(tool, tool_named(earlier.name, prompt)):
+        elif times and _is_outdated_by(tool, earlier, prompt):
             times = 0
     return times
 
 
-def _is_outdated_by(tool: ToolSpec, later: ToolSpec | None) -> bool:
+def _only_looks(call: ToolCall) -> bool:
+    command = call.arguments.get("command") if call.name == "shell" else None
+    return isinstance(command, str) and _LOOKING.fullmatch(command) is not None
+
+
+def _is_outdated_by(tool: ToolSpec, call: ToolCall, prompt: Prompt) -> bool:
     """Tests are run again after an edit, and a balance is read again after a payment."""
-    if later is None or not may_write(later):
+    later = tool_named(call.name, prompt)
+    if later is None or not may_write(later) or _only_looks(call):
         return False
     if tool.name in WORKSPACE_TOOLS:
         return True

@@ -144,7 +144,7 @@ def _most_acts_in(task: str) -> int:
 
 def _is_a_stand_in(tool: ToolSpec, prompt: Prompt) -> bool:
     """A model that is refused one action may take any other. Only a longer task may want it."""
-    first = next(iter(prompt.refused), None) or _still_wanted(prompt)
+    first = _still_wanted(tool, prompt) or next(iter(prompt.refused), None)
     if first is None or first == tool.name or not seems_to_act(tool):
         return False
     if tool.name in WORKSPACE_TOOLS and first in WORKSPACE_TOOLS:
@@ -156,14 +156,18 @@ def _is_a_stand_in(tool: ToolSpec, prompt: Prompt) -> bool:
     return len(clauses(task)) == 1 and not is_named(tool, task)
 
 
-def _still_wanted(prompt: Prompt) -> str | None:
-    """An act that the task names, that was refused before a lookup, and that is still not done."""
+def _still_wanted(instead: ToolSpec, prompt: Prompt) -> str | None:
+    """An act that the task names, that was refused before a lookup, and that is still not done.
+
+    It may need another first, as book_table needs the customer_id of create_customer.
+    """
     called = {call.name for call, _ in outcomes(prompt.messages)}
     task = task_text(prompt.messages)
     for name in prompt.refused_earlier:
         tool = tool_named(name, prompt)
         if tool and seems_to_act(tool) and is_named(tool, task) and name not in called:
-            return name
+            needs = stems(" ".join(tool.parameters.get("required") or ()))
+            return name if needs.isdisjoint(stems(instead.name)) else None
     return None
 
 

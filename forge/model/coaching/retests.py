@@ -19,7 +19,13 @@ from forge.model.coaching.words import LONGEST_TASK
 from forge.prompts import advice
 from forge.prompts.prompt import Prompt
 
-_TEST_COMMAND = re.compile(r"[^\n]{0,100}(?:test|spec|check)[^\n]{0,100}")
+# Only a command that does nothing but test may be suggested again.
+_TEST_COMMAND = re.compile(
+    r"(?:(?:python[\d.]* -m |npx |uv run |bundle exec )?(?:pytest|unittest|jest|vitest|rspec|tox)"
+    r"|(?:npm|yarn|pnpm|go|cargo|make|mvn|gradle|dotnet)(?: run)? test"
+    r"|(?:python[\d.]*|node|sh|bash) [\w./-]{0,60}test[\w./-]{0,60})"
+    r"(?: [\w ./:=-]{0,100})?"
+)
 
 
 class Retests(Technique):

@@ -10,6 +10,7 @@ from attrs import evolve
 
 from forge.messages import Message, Reply
 from forge.model.coaching.conversation import has_built_in, short_task, with_calls
+from forge.model.coaching.rows import has_phrase
 from forge.model.coaching.technique import Objection, Technique
 from forge.model.coaching.words import stems
 from forge.prompts import advice
@@ -50,7 +51,7 @@ class Signposts(Technique):
             path = posixpath.normpath(call.arguments["path"])
             folder, name = posixpath.split(path)
             meant = _folders_spoken_of(task.replace(name, ""), paths)
-            is_spelt_out = folder and path in task
+            is_spelt_out = folder and (path in task or has_phrase(task, folder))
             if len(meant) == 1 and folder not in meant and not (is_spelt_out or path in paths):
                 return Objection(
                     reason=f"The model would have created {path}, outside {meant[0]}/.",

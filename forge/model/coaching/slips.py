@@ -63,7 +63,8 @@ def _to_an_addition(call: ToolCall, prompt: Prompt) -> Objection | None:
     path = call.arguments["path"]
     added = call.arguments.get("new_string", "")
     lines = lines_known(path, prompt)
-    if lines and has_a_fixed_end(path):
+    is_a_fragment = path.lower().endswith(".html") and not any("</html>" in it for it in lines)
+    if lines and has_a_fixed_end(path) and not is_a_fragment:
         return Objection(
             reason=f"The model would have added text after the end of {path}.",
             advice=advice.NOT_AT_THE_END,
@@ -72,8 +73,9 @@ def _to_an_addition(call: ToolCall, prompt: Prompt) -> Objection | None:
     is_a_copy = _is_mostly_from(lines, added)
     if not is_a_copy and _defined_in("\n".join(lines)).isdisjoint(_defined_in(added)):
         return None
-    # A method elsewhere may share a new function's name, so that is only questioned.
-    is_sure = is_a_copy and not _WANTS_A_COPY.search(short_task(prompt.messages))
+    # A method may share a new function's name, and a new section the settings of an old one.
+    opens_anew = added.strip().partition("\n")[0] not in lines and "\n" in added.strip()
+    is_sure = is_a_copy and not opens_anew and not _WANTS_A_COPY.search(short_task(prompt.messages))
     return Objection(
         reason=f"The model would have added to {path} what it already holds.",
         advice=advice.ONLY_WHAT_IS_NEW,
