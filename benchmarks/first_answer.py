@@ -12,14 +12,12 @@ with another wording shows what the opening alone saves.
 
 import argparse
 import contextlib
-import io
 import json
 import os
 import shutil
 import statistics
 import subprocess
 import sys
-import tarfile
 import tempfile
 import time
 from collections import defaultdict
@@ -28,9 +26,9 @@ from pathlib import Path
 import psutil
 from attrs import frozen
 
+from benchmarks.commits import ROOT, check_out
 from benchmarks.tables import show_table
 
-ROOT = Path(__file__).resolve().parents[1]
 TASK = "Read pyproject.toml and tell me which Python version this project needs"
 REWORDED = "Which Python version does this project need? Look in pyproject.toml"
 
@@ -113,15 +111,6 @@ def peak_memory(child: subprocess.Popen[bytes]) -> int:
         with contextlib.suppress(subprocess.TimeoutExpired):
             child.wait(_SAMPLE_SECONDS)
             return peak
-
-
-def check_out(commit: str, folder: Path) -> Path:
-    archive = subprocess.run(["git", "archive", commit], cwd=ROOT, stdout=subprocess.PIPE)
-    if archive.returncode:
-        sys.exit(f"Git cannot give commit {commit}. Run this in a clone with its whole history.")
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(folder, filter="data")
-    return folder
 
 
 def measure(old: Version, new: Version, repeats: int) -> dict[str, list[Measurement]]:

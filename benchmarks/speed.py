@@ -1,6 +1,6 @@
 """What the agent loop costs: Forge, four peers and a bare httpx loop, on an instant model.
 
-    python benchmarks/speed.py --peers FOLDER [--alone] [--rounds 3] [--json FILE]
+    python benchmarks/speed.py --peers FOLDER [--alone] [--commit 702aefb] [--rounds 3]
 
 A step is one tool call with a 1,000-character result. Every measurement is a new process in the
 library's own environment, and the libraries take turns, so a busy moment falls on all alike.
@@ -19,12 +19,12 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
+from commits import ROOT, check_out
 from peers import peer_environment, peer_python, pinned_python
 from speed_model import PageModel
 from tables import show_table
 
 PEERS = ("smolagents", "pydantic-ai", "openai-agents", "agno")
-ROOT = Path(__file__).absolute().parent.parent
 STEPS, LONG_STEPS = 200, 2000
 WHOLE_WINDOW, PRUNED_WINDOW = 1_000_000, 32_768  # No peer prunes, so beside them nor does Forge.
 CROWD, CROWD_STEPS = 1000, 3
@@ -36,7 +36,8 @@ Figures = dict[str, dict[str, float]]
 def run(python: Path, name: str, steps: int, window: int = WHOLE_WINDOW, agents: int = 1) -> dict:
     loops = Path(__file__).with_name("speed_loops.py")
     with PageModel(window, together=agents) as model:
-        command = [python, loops, name, f"{model.url}/v1", str(steps), str(agents)]
+        library = name.partition("@")[0]
+        command = [python, loops, library, f"{model.url}/v1", str(steps), str(agents)]
         started = time.monotonic()
         ran = subprocess.run(command, env=peer_environment(), capture_output=True, timeout=600)
         seconds = time.monotonic() - started
@@ -115,6 +116,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--peers", type=Path, required=True, help="folder for the environments")
     parser.add_argument("--alone", action="store_true", help="only Forge and the floor")
+    parser.add_argument("--commit", help="also time Forge as it was at this commit")
     parser.add_argument("--rounds", type=int, default=3, choices=range(1, 10))
     parser.add_argument("--json", type=Path, help="also write the figures to this file")
     arguments = parser.parse_args()
@@ -128,6 +130,12 @@ def main() -> None:
         "floor": peer_python(arguments.peers, "floor", "httpx<1", "sniffio"),
         "forge": peer_python(arguments.peers, "forge", f"--editable={ROOT}", *needs),
     }
+    if arguments.commit:
+        name = f"forge@{arguments.commit}"
+        source = check_out(
+            arguments.commit, arguments.peers.absolute() / f"{arguments.commit}-source"
+        )
+        pythons[name] = peer_python(arguments.peers, arguments.commit, f"--editable={source}")
     if not arguments.alone:
         pythons |= {name: pinned_python(arguments.peers, name) for name in PEERS}
     figures = measure(pythons, arguments.rounds)

@@ -10,7 +10,7 @@ import contextlib
 import os
 import stat
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
@@ -164,7 +164,7 @@ class FolderScanner:
     def _list(self, folder: str, room: int) -> dict[str, os.stat_result]:
         self._require_time()
         entries = {}
-        with os.scandir(os.path.join(self._root, folder)) as listing:
+        with _listing(os.path.join(self._root, folder)) as listing:
             for entry in islice(listing, max(room, 0) + 1):
                 try:  # noqa: SIM105 - `suppress` would take as long as the `stat`.
                     entries[entry.name] = entry.stat(follow_symlinks=False)
@@ -253,6 +253,17 @@ class FolderScanner:
             raise CheckpointError("The turn was cancelled.")
         if self._deadline.has_passed:
             raise TooLargeError(f"reading it took over {SECONDS} s")
+
+
+@contextlib.contextmanager
+def _listing(folder: str) -> Iterator[Iterator[os.DirEntry[str]]]:
+    """Through a descriptor where possible, so that `stat` need not follow each path anew."""
+    with contextlib.ExitStack() as stack:
+        place: str | int = folder
+        if os.scandir in os.supports_fd:
+            place = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+            stack.callback(os.close, place)
+        yield stack.enter_context(os.scandir(place))
 
 
 def status_of(root: str, path: str) -> os.stat_result | None:
