@@ -12,7 +12,7 @@ from forge.agent.agent import Agent
 from forge.evals.cache import CachedProvider
 from forge.evals.runner import run_case
 from forge.evals.suites import load_suite
-from forge.model.coaching.coach import TECHNIQUES
+from forge.model.coaching.techniques import TECHNIQUES
 from forge.providers import create_provider
 from forge.settings import Settings
 

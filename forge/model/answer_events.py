@@ -5,13 +5,16 @@ from __future__ import annotations
 import json
 from collections.abc import Callable
 
+from forge._support.regexes import regex
 from forge.events import AnswerDelta, Emit
 from forge.messages import ANSWER_ARGUMENTS, Chunk, Reason, Reply, Result
-from forge.protocol.regexes import regex
 
 _ANSWERED = (*ANSWER_ARGUMENTS, Reason.TEXT)
 # What more text may yet change: half of a surrogate pair, or a token that may be a defused one.
 _UNDECIDED = regex(r"\ufffd\Z|(?<=[<\[\]])·[^>\]]{0,80}\Z")
+# Until one of these is written, a reply that must be a call is not worth a look.
+_FINISHING_NAME = regex("(?i)completion|question|converse")
+_LONGEST_NAME = 10
 # Each look reads the reply anew, so they grow rarer: 32 characters apart at 4,000, 512 at 16,000.
 _SPACING = 2**19
 # JSON costs far more to read than text, so it has to grow by this part of its size.
@@ -29,6 +32,8 @@ class AnswerEvents:
         self._emit = emit
         self._shown = ""
         self._takes_text = False
+        self._may_answer = False
+        self._recent = ""
         self._is_ruled_out = False
         self._size = 0
         self._next_look = 0
@@ -37,6 +42,8 @@ class AnswerEvents:
         """A request is sent. If another came before it in this step, a retry has voided that."""
         self._shown = ""
         self._takes_text = takes_text or self.takes_any_text
+        self._may_answer = self._takes_text
+        self._recent = ""
         self._is_ruled_out = False
         self._size = 0
         self._next_look = 0
@@ -44,7 +51,11 @@ class AnswerEvents:
     def see(self, chunk: Chunk, read_so_far: Callable[[], Reply]) -> None:
         written = len(chunk.text) + len(chunk.call_delta[1] if chunk.call_delta else "")
         self._size += written
-        if written and not self._is_ruled_out and self._size >= self._next_look:
+        if not self._may_answer:
+            self._recent = self._recent[-_LONGEST_NAME:] + chunk.text
+            self._may_answer = bool(chunk.call_delta or _FINISHING_NAME.search(self._recent))
+        is_due = written and self._size >= self._next_look
+        if is_due and self._may_answer and not self._is_ruled_out:
             self._next_look = self._size + self._size**2 // _SPACING
             self._follow(read_so_far())
 

@@ -40,10 +40,7 @@ _TELL_PROGRESS = ("local", "llamacpp", "compat")
 
 @frozen(kw_only=True)
 class Sampler:
-    """`interrupts` sees a reply's latest text and the tools that it has called, and may stop it.
-
-    `takes_text` tells `answer` that a reply with no call would be one.
-    """
+    """`interrupts` sees a reply's latest text and the tools that it called, and may stop it."""
 
     provider: Provider
     info: ModelInfo
@@ -55,12 +52,14 @@ class Sampler:
     emit: Emit
     charge: Charge | None
     answer: AnswerEvents | None
-    takes_text: bool = False
 
-    async def reply(self, sent: Request) -> Reply:
-        """One reply, with retries. A model whose thinking does not end is then asked to act."""
+    async def reply(self, sent: Request, *, takes_text: bool = False) -> Reply:
+        """One reply, with retries. A model whose thinking does not end is then asked to act.
+
+        `takes_text` tells `answer` that a reply with no call would be one.
+        """
         sent = self._bounded(sent)
-        reply, thinking = await self.retry.run(partial(self._sample, sent), self.emit)
+        reply, thinking = await self.retry.run(partial(self._sample, sent, takes_text), self.emit)
         if _has_acted(reply):
             return reply
         if _constraint_held_the_thinking(sent, reply):
@@ -69,7 +68,7 @@ class Sampler:
             return reply
         self.emit(RetryEvent(1, 0.0, f"{thinking.fault} It is asked to act now."))
         again = thinking.request_to_act(sent)
-        reply, thinking = await self.retry.run(partial(self._sample, again), self.emit)
+        reply, thinking = await self.retry.run(partial(self._sample, again, takes_text), self.emit)
         if thinking.must_stop and not _has_acted(reply):
             raise NoAnswerError(
                 f"{thinking.fault} It did not act when asked to, so there is no answer. "
@@ -94,13 +93,13 @@ class Sampler:
     def _tell_progress(self, read: int, total: int, seconds_left: float | None) -> None:
         self.emit(PromptProgress(read, total, seconds_left))
 
-    async def _sample(self, sent: Request) -> tuple[Reply, ThinkingWatch]:
+    async def _sample(self, sent: Request, takes_text: bool) -> tuple[Reply, ThinkingWatch]:
         """One request to the provider."""
         thinking = ThinkingWatch(budget_for(sent, self.info, self.thinking_budget), self.info)
         reader = self.protocol.reader()
         events = ReplyEvents(self.emit)
         if self.answer:
-            self.answer.begin(self.takes_text)
+            self.answer.begin(takes_text)
         reply = Reply()
         finish_reason = "stop"
         usage = None
@@ -179,10 +178,10 @@ def _constraint_held_the_thinking(sent: Request, reply: Reply) -> bool:
 
 
 def _size_of(chunk: Chunk) -> int:
-    calls = (
-        json.dumps([c.name, c.arguments], ensure_ascii=False, default=str) for c in chunk.calls
-    )
-    return sum(map(utf8_size, (chunk.text, chunk.reasoning, *calls)))
+    size = utf8_size(chunk.text + chunk.reasoning)
+    for call in chunk.calls:
+        size += utf8_size(json.dumps([call.name, call.arguments], ensure_ascii=False, default=str))
+    return size
 
 
 def _estimated_usage(sent: Request, reply: Reply, characters: int) -> Usage:

@@ -10,8 +10,7 @@ from forge.errors import ConstraintError, ContextOverflowError, ProviderError
 from forge.events import Emit, Event, UsageEvent, WarningEvent
 from forge.messages import ModelInfo, Reply, Request, ToolSpec
 from forge.model.answer_events import AnswerEvents
-from forge.model.coaching.coach import TECHNIQUES, Coach
-from forge.model.coaching.intent import Intent
+from forge.model.coaching.coach import Coach
 from forge.model.coaching.step import coached_reply
 from forge.model.direct import DirectProtocol, lone_completion
 from forge.model.families import can_choose, is_coached, style_for
@@ -121,7 +120,10 @@ class SingleModel:
 
     def _choose_protocol(self, info: ModelInfo, effort: str | None) -> None:
         """The effort counts, as a model that is to think may need another kind of constraint."""
-        style = style_for(evolve(info, constraint=constraint_for(info, effort)), self._settings)
+        constraint = constraint_for(info, effort)
+        if constraint != info.constraint:
+            info = evolve(info, constraint=constraint)
+        style = style_for(info, self._settings)
         if style != self._style:
             self._style = style
             self._protocol = TextProtocol(style, self._limits) if style else NativeProtocol()
@@ -132,20 +134,22 @@ class SingleModel:
         completion = lone_completion(request.tools)
         return DirectProtocol(completion, self._style, self._limits) if completion else None
 
-    def _prompt(self, request: Request) -> Prompt:
+    def _prompt(self, request: Request, unshown: tuple[ToolSpec, ...] = ()) -> Prompt:
         if self._info is not None:
             effort = request.reasoning_effort or self._settings.reasoning_effort
             self._choose_protocol(self._info, effort)
         # A request for no calls keeps the prompt as it was, so that it is a cache hit.
         if request.tool_choice != "none":
             self._allow_text = request.tool_choice == "auto"
+        instructions = [m.content for m in request.messages if m.role == "system"]
+        conversation = [m for m in request.messages if m.role != "system"]
         preamble = Preamble(
-            instructions=tuple(m.content for m in request.messages if m.role == "system"),
+            instructions=tuple(instructions),
             tools=request.tools,
             allow_text=self._allow_text,
             style=self._style,
         )
-        return Prompt(preamble, tuple(m for m in request.messages if m.role != "system"))
+        return Prompt(preamble, tuple(conversation), unshown=unshown)
 
     async def _coached_reply(
         self,
@@ -156,7 +160,7 @@ class SingleModel:
         answer: AnswerEvents | None,
         unshown: tuple[ToolSpec, ...],
     ) -> Reply:
-        prompt = evolve(self._prompt(request), unshown=unshown)
+        prompt = self._prompt(request, unshown)
         sampler = Sampler(
             provider=self.provider,
             info=info,
@@ -179,7 +183,7 @@ class SingleModel:
             if sent.constraint is None and self._grammar_stops_thinking(info):
                 # As in the other requests, since a template may say so at the prompt's start.
                 sent = evolve(sent, reasoning_effort="none")
-            reply = await evolve(sampler, takes_text=shown.preamble.allow_text).reply(sent)
+            reply = await sampler.reply(sent, takes_text=shown.preamble.allow_text)
             return reply if self._settings.output_type is None else as_completion(reply, request)
 
         return await coached_reply(
@@ -206,8 +210,9 @@ class SingleModel:
 
 
 def _coach_for(info: ModelInfo, settings: Settings) -> Coach:
-    if settings.techniques is not None:
-        return Coach(settings.techniques)
-    if not is_coached(info, settings):
+    if settings.techniques is None and not is_coached(info, settings):
         return Coach()
-    return Coach([name for name in TECHNIQUES if name != Intent.name or can_choose(info)])
+    from forge.model.coaching.techniques import TECHNIQUES, techniques_named
+
+    usual = [name for name in TECHNIQUES if name != "intent" or can_choose(info)]
+    return Coach(techniques_named(usual if settings.techniques is None else settings.techniques))

@@ -7,7 +7,7 @@ expressions for these very tokens have them.
 
 import re
 
-from forge.protocol.regexes import regex
+from forge._support.regexes import regex
 
 _DOT = "·"
 _AFTER_ANGLE = (

@@ -12,19 +12,21 @@ from collections.abc import Iterator
 
 from attrs import frozen
 
-_PARAMETERS = re.compile(
+from forge._support.regexes import regex
+
+_PARAMETERS = regex(
     r"(?:(?:keyword|other|optional|required) )?(?:args|arguments|parameters|params)"
     r"|kwargs|attributes"
 )
-_FOR_PROGRAMMERS = re.compile(r"returns?|yields?|raises?|exceptions?|except|r?type|vartype")
+_FOR_PROGRAMMERS = regex(r"returns?|yields?|raises?|exceptions?|except|r?type|vartype")
 _FIELDS_OF_PARAMETERS = ("param", "parameter", "arg", "argument", "key", "keyword", "kwarg")
-_REMARK = re.compile(r"Notes?|Warnings?|Important|Caution|NOTE|WARNING|IMPORTANT")
-_HEADING = re.compile(r"([A-Za-z]+(?: [A-Za-z]+)?):(.*)")
-_UNDERLINE = re.compile(r"\s*-{3,}\s*")
-_FIELD = re.compile(r"[:@](\w+)(?: [^:]*?([\w*\\]+))?:(?!`)(.*)")
+_REMARK = regex(r"Notes?|Warnings?|Important|Caution|NOTE|WARNING|IMPORTANT")
+_HEADING = regex(r"([A-Za-z]+(?: [A-Za-z]+)?):(.*)")
+_UNDERLINE = regex(r"\s*-{3,}\s*")
+_FIELD = regex(r"[:@](\w+)(?: [^:]*?([\w*\\]+))?:(?!`)(.*)")
 _NAMES = r"[-*]? ?`*(?P<names>[*\\]*\w+(?:, ?[*\\]*\w+)*)`*"
-_ENTRY = re.compile(rf"{_NAMES}\s*(?:\(.*?\)\s*)?(?::| --? )(?P<text>.*)")
-_NUMPY_ENTRY = re.compile(rf"{_NAMES}\s*(?::.*)?")
+_ENTRY = regex(rf"{_NAMES}\s*(?:\(.*?\)\s*)?(?::| --? )(?P<text>.*)")
+_NUMPY_ENTRY = regex(rf"{_NAMES}\s*(?::.*)?")
 
 
 @frozen

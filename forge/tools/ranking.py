@@ -12,6 +12,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from forge._support.regexes import regex
 from forge.messages import ToolSpec
 
 # BM25's k1 and b: how soon a repeated word stops counting, and how much a long text is discounted.
@@ -24,10 +25,10 @@ _IN_ARGUMENTS = 0.5
 _ONCE_MATCHED = 0.9
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_WORD = re.compile(rf"([{_UNSPACED}]+)|[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_{_UNSPACED}]+")
-_PLAIN_WORD = re.compile("[A-Za-z][a-z]*")
-_ACCENTS = re.compile("[\u0300-\u036f]")
-_ENDING = re.compile(r"(?<=\w{3})(?:ies|ied|ing|ed|es|(?<!s)s|e|y)$")
+_WORD = regex(rf"([{_UNSPACED}]+)|[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_{_UNSPACED}]+")
+_PLAIN_WORD = regex("[A-Za-z][a-z]*")
+_ACCENTS = regex("[\u0300-\u036f]")
+_ENDING = regex(r"(?<=\w{3})(?:ies|ied|ing|ed|es|(?<!s)s|e|y)$")
 _STEM_LETTERS = 6
 _COMMON_WORDS = """
     a about also am an and any are as at be been but by can could did do does for from had has have

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from itertools import pairwise
 
 import pytest
@@ -147,3 +149,12 @@ async def test_neither_a_name_nor_a_result_leaves_its_frame(name):
     sent = requests[0].messages[-1].content
     assert "\n" not in sent.partition("<tool_result>")[0]
     assert (sent.count("</tool_result>"), sent.count("<|im_start|>")) == (1, 0)
+
+
+def test_a_model_that_is_not_coached_does_not_pay_for_importing_the_techniques():
+    program = (
+        "import sys, forge, forge.providers as providers\n"
+        "forge.DefaultAgent(providers.ScriptedProvider(['Hi.']), allow_text=True).run_sync('Hi.')\n"
+        "print('forge.model.coaching.techniques' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"

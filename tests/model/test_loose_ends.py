@@ -9,6 +9,7 @@ from forge.messages import Reply, ToolSpec
 from forge.model.coaching.coach import Coach
 from forge.model.coaching.mix_ups import MixUps
 from forge.model.coaching.polling import Polling
+from forge.model.coaching.techniques import techniques_named
 from forge.model.coaching.words import seems_to_act, seems_to_read
 from forge.prompts import advice
 from forge.prompts.prompt import Preamble, Prompt
@@ -42,7 +43,7 @@ def advice_on(technique, task, reply, *earlier):
         messages.append(Message("tool", result, call_id=call.id))
     made = Reply(text=reply) if isinstance(reply, str) else Reply(attempts=(reply,))
     prompt = Prompt(Preamble(tools=TOOLS, allow_text=True), messages)
-    verdict = Coach([technique]).review(made, prompt, only_refusals=False)
+    verdict = Coach(techniques_named([technique])).review(made, prompt, only_refusals=False)
     return None if isinstance(verdict, Reply) else verdict.advice
 
 
@@ -194,5 +195,6 @@ def test_an_id_that_a_list_of_such_ids_lacks_is_pointed_out(bike, is_noted):
 def test_the_calls_beside_one_that_is_left_out_still_run():
     calls = [locked(bike)[0] for bike in ("B1", "B2", "B3")]
     prompt = Prompt(Preamble(tools=TOOLS), [Message("user", "Lock all bikes except B2.")])
-    kept = Coach(["requests"]).review(Reply(attempts=tuple(calls)), prompt, only_refusals=False)
+    coach = Coach(techniques_named(["requests"]))
+    kept = coach.review(Reply(attempts=tuple(calls)), prompt, only_refusals=False)
     assert [call.arguments["bike"] for call in kept.calls] == ["B1", "B3"]

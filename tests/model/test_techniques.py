@@ -3,7 +3,7 @@ import pytest
 from forge import ConfigError, FunctionTool, tool
 from forge.agent.agent import Agent
 from forge.messages import LOOP_BREAKING
-from forge.model.coaching.coach import TECHNIQUES
+from forge.model.coaching.techniques import TECHNIQUES
 from forge.settings import Settings
 from tests.model.test_coaching import Small, coached, offered
 from tests.scripting import call, done, events_of, results_of

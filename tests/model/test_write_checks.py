@@ -8,6 +8,7 @@ import pytest
 from forge import Message, ToolCall
 from forge.messages import Reply, ToolSpec
 from forge.model.coaching.coach import Coach
+from forge.model.coaching.techniques import techniques_named
 from forge.prompts.prompt import Preamble, Prompt
 
 CHECKS = ("pacing", "requests", "repeats", "grounding", "mix_ups", "conditions")
@@ -131,7 +132,7 @@ def test_words_come_first_once_a_task_looks_done(task, steps, expected):
     as_text = (result if isinstance(result, str) else json.dumps(result) for _, result in steps)
     earlier = [(ToolCall(name, {}), text) for (name, _), text in zip(steps, as_text, strict=True)]
     prompt = prompt_for(task, ToolCall("get_client", {"client_id": 4}), earlier)
-    assert Coach(["closing"]).prepare(prompt).thought_first is expected
+    assert Coach(techniques_named(["closing"])).prepare(prompt).thought_first is expected
 
 
 def test_rows_that_were_found_by_a_name_need_not_repeat_it():

@@ -9,7 +9,7 @@ import attrs
 import pytest
 
 import forge.protocol
-from forge.protocol.regexes import regex
+from forge._support.regexes import regex
 
 DEFERRED = type(regex(""))
 

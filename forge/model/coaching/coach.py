@@ -1,97 +1,25 @@
-"""The techniques, in the order in which they apply."""
+"""Applying the techniques to a prompt and a reply, in their order."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from attrs import evolve
 
-from forge.errors import ConfigError
 from forge.messages import Message, Reason, Reply
-from forge.model.coaching.arithmetic import Arithmetic
-from forge.model.coaching.brief_tools import BriefTools
-from forge.model.coaching.claims import Claims
-from forge.model.coaching.closing import Closing
-from forge.model.coaching.conditions import Conditions
 from forge.model.coaching.conversation import this_task
-from forge.model.coaching.echoes import Echoes
-from forge.model.coaching.examples import WorkedExamples
-from forge.model.coaching.failed_edits import FailedEdits
-from forge.model.coaching.failing_tests import FailingTests
-from forge.model.coaching.grounding import Grounding
-from forge.model.coaching.guesses import Guesses
-from forge.model.coaching.intent import Intent
-from forge.model.coaching.line_counts import LineCounts
-from forge.model.coaching.lookups import Lookups
-from forge.model.coaching.loose_ends import LooseEnds
-from forge.model.coaching.mix_ups import MixUps
-from forge.model.coaching.named_results import NamedResults
-from forge.model.coaching.pacing import Pacing
-from forge.model.coaching.plain_answers import PlainAnswers
-from forge.model.coaching.plain_files import PlainFiles
-from forge.model.coaching.polling import Polling
-from forge.model.coaching.promises import Promises
-from forge.model.coaching.read_first import ReadFirst
-from forge.model.coaching.reminders import Reminders
-from forge.model.coaching.repeats import Repeats
-from forge.model.coaching.requests import Requests
-from forge.model.coaching.rereads import Rereads
-from forge.model.coaching.retests import Retests
-from forge.model.coaching.scope import EditScope
-from forge.model.coaching.signposts import Signposts
-from forge.model.coaching.slips import Slips
 from forge.model.coaching.technique import Inquiry, Objection, Technique
 from forge.prompts.prompt import Prompt
 
-TECHNIQUES: dict[str, type[Technique]] = {
-    technique.name: technique
-    for technique in (
-        BriefTools,
-        PlainFiles,
-        LineCounts,
-        FailingTests,
-        Retests,
-        Pacing,
-        Requests,
-        Intent,
-        ReadFirst,
-        EditScope,
-        Slips,
-        Signposts,
-        FailedEdits,
-        Rereads,
-        Repeats,
-        Grounding,
-        Promises,
-        Claims,
-        Echoes,
-        LooseEnds,
-        PlainAnswers,
-        Closing,
-        WorkedExamples,
-        Lookups,
-        NamedResults,
-        Conditions,
-        Polling,
-        Reminders,
-        Arithmetic,
-        MixUps,
-        Guesses,
-    )
-}
 MOST_REFUSALS = 3
 """In one task. The last of them ends the turn."""
 
 
 class Coach:
-    """The named techniques, for one conversation. With no names it changes nothing."""
+    """Serves one conversation. With no techniques it changes nothing."""
 
-    def __init__(self, names: Collection[str] = ()) -> None:
-        if unknown := set(names) - TECHNIQUES.keys():
-            raise ConfigError(
-                f"There is no coaching technique {min(unknown)!r}. Use {', '.join(TECHNIQUES)}."
-            )
-        self._techniques = [make() for name, make in TECHNIQUES.items() if name in names]
+    def __init__(self, techniques: Sequence[Technique] = ()) -> None:
+        self._techniques = techniques
         self._last_said: Message | None = None
         self._refusals: list[str] = []
 

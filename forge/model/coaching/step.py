@@ -29,7 +29,7 @@ async def coached_reply(
     coach: Coach, request: Request, prompt: Prompt, ask: Ask, consult: Consult, emit: Emit
 ) -> Reply:
     reply = await ask(request, coach.prepare(prompt))
-    if request.tool_choice == "none":
+    if request.tool_choice == "none" or not coach:
         return reply
     usage = reply.usage  # Only the first prompt is the caller's own.
     feedback: list[Message] = []

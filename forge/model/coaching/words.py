@@ -7,18 +7,19 @@ from __future__ import annotations
 
 import re
 
+from forge._support.regexes import regex
 from forge.messages import ToolSpec
 
 LONGEST_TASK = 1000
 """In a longer task, such as one with a file attached, a single word means little."""
-EACH = re.compile(r"(?i)\b(?:all|every\w*|each|any\w*|those|them|these)\b")
-NEGATION = re.compile(r"(?i)n['’]t\b|\b(?:not|never|dont|avoid|without|no need)\b")
-UNFINISHED = re.compile(r"(?i)pending|running|progress|processing|queued|waiting|not (?:yet|ready)")
+EACH = regex(r"(?i)\b(?:all|every\w*|each|any\w*|those|them|these)\b")
+NEGATION = regex(r"(?i)n['’]t\b|\b(?:not|never|dont|avoid|without|no need)\b")
+UNFINISHED = regex(r"(?i)pending|running|progress|processing|queued|waiting|not (?:yet|ready)")
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+")
-_ENDING = re.compile(r"(?:ing|ed|es|e|s)$")
-_PLURAL = re.compile(r"\w+[^su]s")
-_CLAUSE_END = re.compile(r"[.;!?](?:\s|$)|\n|,? (?:and )?then\b|,? (?:and|but) (?!again|over)")
+_WORD = regex(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+")
+_ENDING = regex(r"(?:ing|ed|es|e|s)$")
+_PLURAL = regex(r"\w+[^su]s")
+_CLAUSE_END = regex(r"[.;!?](?:\s|$)|\n|,? (?:and )?then\b|,? (?:and|but) (?!again|over)")
 _ACTS = """
     accept activate add adjust allow announce append apply approve assign cancel confirm create
     deactivate delete deliver deny destroy disable discard dismiss dispense donate enable enrol
@@ -47,15 +48,15 @@ _READ_VERBS = frozenset(_READS.split())
 _GENERAL_VERBS = frozenset({"shell", "run", "execute", "exec", "call", "request", "spawn", "ask"})
 _FILLERS = frozenset({"the", "and", "for", "from", "has", "been", "that", "not", "its", "with"})
 # With no description, or one that only spells it out, such a name opens with a noun.
-_ABOUT_A_THING = re.compile(
+_ABOUT_A_THING = regex(
     r"(?:book|mail|order|purchase|refund|schedule|transfer)"
     r" (?:details|history|info|lookup|search|status)"
 )
-_NOUN_PHRASE = re.compile(
+_NOUN_PHRASE = regex(
     r"\w+['’]s? |(?!Dispose)\w+ of |\w+,? (?!(?:an?|the|all|one|it|rid|out|then) )(?:\w+ ){1,4}of "
 )
-_ORDER = re.compile(r"(?!All )[A-Z][a-z]+(?<!s)(?<!ing) (?:an?|the|one) ")  # "Water a field."
-_DOES = re.compile(r"[A-Z][a-z]+s (?:an?|the|one) ")  # "Waters a field."
+_ORDER = regex(r"(?!All )[A-Z][a-z]+(?<!s)(?<!ing) (?:an?|the|one) ")  # "Water a field."
+_DOES = regex(r"[A-Z][a-z]+s (?:an?|the|one) ")  # "Waters a field."
 _FACTS = frozenset({"status", "state", "result", "info", "progress", "details"})
 _LOOKING = frozenset({"check", "get", "index", "list", "lookup", "search"})
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from forge._support.regexes import regex
 from forge.messages import ToolCall
 from forge.protocol.catalog import Catalog
 from forge.protocol.defusing import restore
 from forge.protocol.limits import ReplyLimits
 from forge.protocol.reading.cursor import Markup, TooDeep, WrittenCall
-from forge.protocol.regexes import regex
 from forge.protocol.schema.coercion import Coercion, Schema, encodable
 
 ENTITY = regex(r"&(?:(amp|lt|gt|quot|apos)|#0*([0-9]{1,7})|#x0*([0-9a-fA-F]{1,6}));")

@@ -6,6 +6,7 @@ import re
 
 from attrs import evolve
 
+from forge._support.regexes import regex
 from forge.protocol.chat_tokens import REASONING_END
 from forge.protocol.reading.cursor import NAME, Cursor, CutOff, TooDeep, Unreadable, WrittenCall
 from forge.protocol.reading.dialects import (
@@ -22,7 +23,6 @@ from forge.protocol.reading.elements import BOUNDARY, STUMP
 from forge.protocol.reading.literals import INNER_QUOTES
 from forge.protocol.reading.objects import NotACall
 from forge.protocol.reading.pythonic import CALL
-from forge.protocol.regexes import regex
 
 _BEFORE = regex(r"(?:\s++|<!--[^<>]{0,500}-->)*+")
 _BETWEEN = regex(r"[\s;,]*+")

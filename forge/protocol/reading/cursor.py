@@ -8,9 +8,9 @@ from typing import Any
 
 from attrs import define, field, frozen
 
+from forge._support.regexes import regex
 from forge.protocol.catalog import Catalog
 from forge.protocol.limits import DEFAULT_LIMITS
-from forge.protocol.regexes import regex
 
 SPACE = regex(r"\s*")
 NAME = r"[^\W\d][\w.-]{0,127}+"

@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator
 
 from attrs import field, frozen
 
+from forge._support.regexes import regex
 from forge.protocol.reading.cursor import NAME, Cursor, Wrappers, WrittenCall
 from forge.protocol.reading.elements import PREFIX
 from forge.protocol.reading.objects import KEYS, read_objects
 from forge.protocol.reading.pythonic import read_pythonic
 from forge.protocol.reading.tagged import read_tagged
-from forge.protocol.regexes import regex
 
 
 @frozen

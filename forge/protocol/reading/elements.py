@@ -8,9 +8,9 @@ from enum import Enum, auto
 
 from attrs import frozen
 
+from forge._support.regexes import regex
 from forge.protocol.chat_tokens import MADE_UP
 from forge.protocol.reading.cursor import NAME, SPACE, Cursor, CutOff, Markup, Unreadable
-from forge.protocol.regexes import regex
 
 CDATA_START = "<![CDATA["
 CDATA_END = "]]>"

@@ -2,7 +2,7 @@
 
 import json
 
-from forge.protocol.regexes import regex
+from forge._support.regexes import regex
 
 _OPENING = regex(r'\s*+(?:\[\s*+)?\{\s*+"(thought|text)"\s*+:\s*+"')
 _LONGEST_OPENING = 200

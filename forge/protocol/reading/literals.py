@@ -11,8 +11,8 @@ from typing import Any
 
 from attrs import evolve
 
+from forge._support.regexes import regex
 from forge.protocol.reading.cursor import Cursor, CutOff, TooDeep, Unreadable, Word
-from forge.protocol.regexes import regex
 
 GAP = regex(r"\s*+(?:(?://[^\n]*+|#[^\n]*+|/\*.*?(?:\*/|\Z))\s*+)*+", re.DOTALL)
 _WORD = regex(r"[-+]?(?:\.?\d[\w.+-]*|(?:true|false|null|none|nan|infinity)\b)", re.IGNORECASE)

@@ -9,10 +9,10 @@ from typing import Any
 
 from attrs import evolve
 
+from forge._support.regexes import regex
 from forge.protocol.reading.cursor import SPACE, Cursor, CutOff, Unreadable, Word, WrittenCall
 from forge.protocol.reading.literals import has_more, parse_literal, read_literal, read_members
 from forge.protocol.reading.tagged import tool_name
-from forge.protocol.regexes import regex
 
 _NAME_KEYS = ("tool_name", "name", "tool", "function", "function_name", "action")
 _ARGUMENT_KEYS = (

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from forge._support.regexes import regex
 from forge.protocol.reading.cursor import NAME, Cursor, CutOff, Unreadable, WrittenCall
 from forge.protocol.reading.literals import GAP, has_more, read_literal
-from forge.protocol.regexes import regex
 
 CALL = regex(rf"(?P<print>print\(\s*)?(?:default_api\.|functions\.)?(?P<name>{NAME})\(")
 _LIST_START = regex(r"\[")

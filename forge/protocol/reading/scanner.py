@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
+from forge._support.regexes import regex
 from forge.messages import Chunk
 from forge.protocol import chat_tokens
 from forge.protocol.catalog import Catalog
@@ -13,7 +14,6 @@ from forge.protocol.reading.calls import CallReader
 from forge.protocol.reading.cursor import SPACE, Cursor, CutOff, WrittenCall
 from forge.protocol.reading.dialects import DIALECTS, JSON, WRAPPERS
 from forge.protocol.reading.parsed_reply import ParsedReply
-from forge.protocol.regexes import regex
 
 _ALONE = {f"alone{index}": dialect for index, dialect in enumerate(DIALECTS) if dialect.alone}
 _MARKERS = {

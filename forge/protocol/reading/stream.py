@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from forge._support.regexes import regex
 from forge.messages import Chunk
 from forge.protocol.chat_tokens import MADE_UP
 from forge.protocol.reading.dialects import WRAPPERS
 from forge.protocol.reading.json_text import JsonTextReader
 from forge.protocol.reading.repetition import WINDOWS, loop_period
 from forge.protocol.reading.scanner import Scanner
-from forge.protocol.regexes import regex
 from forge.protocol.schema.coercion import encodable
 
 _MAY_END_CALL = regex(f"{MADE_UP}|(?P<closer>{WRAPPERS.closer.pattern})")

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from forge._support.regexes import regex
 from forge.protocol.reading.cursor import NAME, Cursor, CutOff, Unreadable, WrittenCall
 from forge.protocol.reading.elements import (
     ARGUMENT_LISTS,
@@ -19,7 +20,6 @@ from forge.protocol.reading.elements import (
     read_value,
 )
 from forge.protocol.reading.literals import read_literal
-from forge.protocol.regexes import regex
 
 _FIELD = regex(
     r"<(?P<tag>tool_name|name|server_name)>(?P<cdata>\s*+<!\[CDATA\[)?"

@@ -7,11 +7,11 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from forge._support.regexes import regex
 from forge.protocol.limits import DEFAULT_LIMITS
 from forge.protocol.reading.cursor import Markup, TooDeep, Word
 from forge.protocol.reading.elements import children
 from forge.protocol.reading.literals import parse_literal
-from forge.protocol.regexes import regex
 from forge.protocol.schema.checking import Check
 from forge.protocol.schema.combining import alternatives, mentioned_properties, types_of
 from forge.protocol.schema.variants import standardised

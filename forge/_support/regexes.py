@@ -1,6 +1,6 @@
 """Regular expressions that are compiled on first use.
 
-The parser has about a hundred, and a model that keeps to one dialect needs few of them.
+Most runs need few of them: the parser alone has about a hundred, for all its dialects.
 """
 
 import re
