@@ -106,16 +106,16 @@ async def test_a_cancel_stops_the_walk_and_the_next_turn_is_whole(project, monke
     walking = threading.Event()
     walk = scanning.FolderScanner._walk
 
-    def slow(scanner, *arguments):
+    def slow(scanner, *arguments, **options):
         if not walking.is_set():
             walking.set()
             while not scanner._deadline.has_passed:
                 threading.Event().wait(0.01)
-        return walk(scanner, *arguments)
+        return walk(scanner, *arguments, **options)
 
     monkeypatch.setattr(scanning.FolderScanner, "_walk", slow)
     task = asyncio.create_task(project.run("echo two > a"))
-    await asyncio.to_thread(walking.wait)
+    assert await asyncio.to_thread(walking.wait, 30)
     task.cancel()
     await asyncio.wait([task])
     await project.run("echo two > b")

@@ -9,6 +9,7 @@ from forge.messages import Reply, ToolSpec
 from forge.model.coaching.coach import Coach
 from forge.model.coaching.mix_ups import MixUps
 from forge.model.coaching.rows import selected_by
+from forge.model.coaching.techniques import techniques_named
 from tests.model.test_write_checks import CHECKS, passes, prompt_for
 
 JOBS = [
@@ -103,7 +104,7 @@ def test_a_condition_that_fails_for_something_else_refuses_nothing(task, argumen
     call = ToolCall("send_job", arguments)
     reply = Reply(text=words, attempts=(call,))
     prompt = prompt_for(task, call, listed(JOBS))
-    assert Coach(CHECKS).review(reply, prompt, only_refusals=True) == reply
+    assert Coach(techniques_named(CHECKS)).review(reply, prompt, only_refusals=True) == reply
 
 
 def test_the_newest_result_decides_a_condition():

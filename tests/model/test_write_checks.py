@@ -32,7 +32,9 @@ def accepts(coach, call, prompt):
 
 
 def passes(task, call, earlier=(), **options):
-    return accepts(Coach(CHECKS), call, prompt_for(task, call, earlier, **options))
+    return accepts(
+        Coach(techniques_named(CHECKS)), call, prompt_for(task, call, earlier, **options)
+    )
 
 
 @pytest.mark.parametrize(
@@ -108,7 +110,9 @@ def test_an_act_is_kept_from_a_row_that_the_task_does_not_mean(task, allowed):
 def test_a_model_is_held_to_its_word_that_a_condition_fails(task, words, expected):
     call = ToolCall("send_parcel", {})
     prompt = prompt_for(task, call, [(ToolCall("get_parcel", {}), "ok")])
-    verdict = Coach(CHECKS).review(Reply(text=words, attempts=(call,)), prompt, only_refusals=True)
+    verdict = Coach(techniques_named(CHECKS)).review(
+        Reply(text=words, attempts=(call,)), prompt, only_refusals=True
+    )
     assert isinstance(verdict, Reply) is expected
 
 
@@ -184,10 +188,10 @@ def test_words_about_an_address_are_none(address, expected):
 def test_a_name_that_is_respaced_is_no_code_while_a_tool_can_find_one():
     call = ToolCall("move_seat", {"code": "ada_byron"})
     prompt = prompt_for("Move ada byron.", call)
-    assert accepts(Coach(CHECKS), call, prompt)
+    assert accepts(Coach(techniques_named(CHECKS)), call, prompt)
     finder = ToolSpec("find_bookings", "Find a passenger's booking codes.", {})
     preamble = Preamble(tools=(*prompt.preamble.tools, finder))
-    assert not accepts(Coach(CHECKS), call, Prompt(preamble, prompt.messages))
+    assert not accepts(Coach(techniques_named(CHECKS)), call, Prompt(preamble, prompt.messages))
 
 
 @pytest.mark.parametrize(
@@ -206,7 +210,12 @@ def test_a_sum_about_a_given_figure_may_use_a_known_one(name, cards, expected):
 def test_a_call_that_is_beside_the_task_leads_to_declining(task, advice):
     call = ToolCall("book_visit", {"day": "2023-03-15"})
     reply = Reply(attempts=(call,))
-    assert advice in Coach(CHECKS).review(reply, prompt_for(task, call), only_refusals=True).advice
+    assert (
+        advice
+        in Coach(techniques_named(CHECKS))
+        .review(reply, prompt_for(task, call), only_refusals=True)
+        .advice
+    )
 
 
 def test_an_edit_may_follow_a_refused_command():
@@ -249,7 +258,7 @@ def test_a_change_may_outdate_a_result(name, between, expected):
 
 @pytest.mark.parametrize(("name", "expected"), [("send_mail", False), ("get_rate", True)])
 def test_an_act_is_remembered_after_it_is_pruned(name, expected):
-    coach = Coach(CHECKS)
+    coach = Coach(techniques_named(CHECKS))
     call = ToolCall(name, {})
     prompt = prompt_for("Go.", call, [(call, "ok")])
     assert not accepts(coach, call, prompt)
