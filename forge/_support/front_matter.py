@@ -36,7 +36,8 @@ class FrontMatter:
     def of(cls, text: str, source: str) -> FrontMatter:
         if (opening := _OPENING.match(text)) is None:
             raise ConfigError(
-                f"{source}:1: no front matter. Start with the lines ---, name: NAME, ---"
+                f"{source}:1: the file has no front matter. "
+                "Start it with three lines: '---', 'name: NAME' and '---'."
             )
         if (closing := _CLOSING.search(text, opening.end())) is None:
             raise ConfigError(

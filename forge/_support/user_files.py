@@ -43,7 +43,7 @@ _TRUE_WORDS = ("true", "yes", "on", "1")
 _FALSE_WORDS = ("false", "no", "off", "0")
 _YAML_ADVICE = {
     "mapping values are not allowed": "Put quotes round a value that holds ': ' or ends in ':'.",
-    "its aliases": "Use fewer, and none inside the value that it names.",
+    "its aliases": "Use fewer aliases, and do not put one inside the value that it refers to.",
     "'\\t'": "Indent with spaces, not tabs.",
     "cannot start any token": "Put quotes round the value.",
     "unhashable key": "Put quotes round a value that starts with {{.",
@@ -236,7 +236,9 @@ def read_json(path: Path, *, comments: bool = False) -> Entry:
         cause = error.msg.removesuffix(" at")
         raise ConfigError(f"{path}:{error.lineno}: not valid JSON: {cause}.") from None
     except (ValueError, RecursionError):
-        raise ConfigError(f"{path}: the JSON has too long a number or too many levels.") from None
+        raise ConfigError(
+            f"{path}: the JSON has a number that is too long, or is nested too deeply."
+        ) from None
     if len(text) > _LONGEST_JSON_WITH_LINES:
         return Entry(value, str(path))
     try:  # JSON is nearly always YAML too, and only that parser knows the lines.

@@ -202,7 +202,7 @@ class Agent(Generic[OutputT]):
         title = None if prompt is None else self._title(prompt)
         images = await in_thread(load_images, sources) if sources else ()
         if images and prompt is None:
-            raise ConfigError("Images go with a prompt. Give one, to say what to do with them.")
+            raise ConfigError("Images need a prompt. Give one that says what to do with them.")
         work = partial(self._run_turn, partial(self._work, prompt=prompt, images=images), title)
         return await self._slot.start(work, self._hooks(), queued=queued, deps=deps)
 

@@ -76,7 +76,8 @@ class Loop:
         """Summarise the older part of the conversation, and run nothing."""
         if self.session.waiting_calls():
             raise AgentStateError(
-                "Calls wait for approval. Decide on them and run(), then compact."
+                "Cannot compact while calls wait for approval. "
+                "Call decide() for each, then run(), and compact after that."
             )
         if self.session.memory.all():
             self.session.set_system_prompt(self.settings.system_prompt)

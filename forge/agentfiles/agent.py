@@ -99,7 +99,8 @@ class FileAgent(Agent):
     ) -> None:
         if provider is None and is_model_word(file.model):
             raise ConfigError(
-                f"{file.path}: {file.model} is Claude Code's word for a model. Pass a provider."
+                f"{file.path}: {file.model} is Claude Code's short name for a model, and does not "
+                "say which provider to use. Pass a provider."
             )
         if (provider := provider or file.model) is None:
             raise ConfigError(f"{file.path} names no model. Add model: to it, or pass a provider.")
@@ -288,7 +289,10 @@ def _environment(
         tasks = SharedTasks(file.initial_tasks) if has_tasks else None
         return Environment(tasks=tasks, **{"approval": Approval(), **policies})
     if policies:
-        raise ConfigError(f"Give {', '.join(policies)} to the environment, not beside it.")
+        raise ConfigError(
+            f"You passed an environment, so set {', '.join(policies)} on that Environment and not "
+            "on the agent."
+        )
     if has_tasks and given.tasks is None:
         raise ConfigError(f"{file.path} uses tasks. Give the environment tasks=TaskList(...).")
     return given

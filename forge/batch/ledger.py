@@ -143,8 +143,9 @@ class Ledger:
         changed = prompt_hash not in (None, task_hash(task), digest(task.prompt))
         if changed and not failed:
             return (
-                f"{self._output} has a result for {task.id!r:.60} that answers another prompt. "
-                "Delete that result, give this row a new id, or choose another output file."
+                f"{self._output} has a result for {task.id!r:.60} that was made with a different "
+                "prompt. Delete that result, give this row a new id, or choose another output "
+                "file."
             )
         to_do = None
         if past is None or (failed and (retry_failed or changed)):
@@ -214,7 +215,10 @@ def _check_output(tasks: Path, output: Path) -> None:
     results = results_file(output)
     for path in (output, results):
         if path.exists() and not path.is_file():
-            raise ConfigError(f"{path} is not a file. A batch needs one, to know what is done.")
+            raise ConfigError(
+                f"{path} is not a file. A batch needs a regular file to record which tasks are "
+                "done. Choose another output file."
+            )
         if path.exists() and tasks.exists() and path.samefile(tasks):
             raise ConfigError(f"{path} holds the tasks. Choose another output file.")
     if str(output) == "-" or output.suffix.lower() in WORKBOOKS:
@@ -223,8 +227,8 @@ def _check_output(tasks: Path, output: Path) -> None:
         )
     if output.exists() and output.stat().st_size and not results.exists():
         raise ConfigError(
-            f"{output} would be overwritten, and there is no {results.name} beside it to go on "
-            "from. Delete it, or choose another output file."
+            f"{output} would be overwritten, and there is no {results.name} beside it to resume "
+            f"from. Delete {output}, or choose another output file."
         )
 
 

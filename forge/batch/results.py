@@ -20,7 +20,7 @@ from forge.errors import ConfigError, ForgeError
 from forge.messages import Reason, Result, to_plain
 
 FORMAT = 1
-GO_ON = "Mend that, and run again to go on."
+GO_ON = "Fix that, and run again to continue."
 
 _LINE_START = '{"id": '
 _FAILURES = {

@@ -24,7 +24,9 @@ from forge.messages import Reason, Result
 _REQUESTS_AT_ONCE = 16
 # Tasks end in about the order in which they were queued, so only the oldest are watched.
 _WATCHED = 100
-_TOO_LARGE = "The task is over Temporal's limit of 1.8 MB. Put its bulk in a file for the agent."
+_TOO_LARGE = (
+    "The task is over Temporal's limit of 1.8 MB. Put its data in a file that the agent can read."
+)
 
 
 @frozen
@@ -146,7 +148,7 @@ def _failure(error: BaseException) -> Result:
     if isinstance(error, exceptions.CancelledError | exceptions.TerminatedError):
         return Result("", Reason.CANCELLED)
     if isinstance(error, exceptions.TimeoutError):
-        silent = "Every worker that took the task went silent. See the workers' logs."
+        silent = "Every worker that took the task stopped responding. See the workers' logs."
         return Result(silent, Reason.ERROR)
     if isinstance(error, exceptions.ApplicationError) and error.details:
         return read_result(error.details[0])

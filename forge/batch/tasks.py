@@ -148,7 +148,7 @@ def _own_prompt(cells: list[tuple[str, Any]]) -> str:
     prompt = _values(cells, ["prompt"]).get("prompt")
     if prompt is None:
         names = ", ".join(repr(name.strip().casefold()) for name, _ in cells)
-        raise _BadRowError(f"there is no 'prompt', only {names[:80] or 'nothing'}.")
+        raise _BadRowError(f"the row has no 'prompt' column. It has {names[:80] or 'no columns'}.")
     if not isinstance(prompt, str):
         raise _BadRowError("the prompt is not text. Write it as one string.")
     if not prompt.strip():

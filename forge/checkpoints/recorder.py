@@ -132,13 +132,14 @@ class CheckpointRecorder:
                 raise
             finally:
                 self._is_stuck = not work.done()
-        fault = "The disk does not answer." if self._is_stuck else work.result()
+        fault = "The disk is not responding." if self._is_stuck else work.result()
         if fault:
             self._warn(f"Changes may be missing from `forge diff` and `forge undo`. {fault}")
         if too_large := (self._watch.too_large if self._watch else self._too_large):
             self._warn(
-                f"`forge undo` covers edits in this folder but not commands, as {too_large}. "
-                "Run Forge in a smaller folder, or hide some of it with .gitignore."
+                "`forge undo` can undo file edits in this folder, but not what commands change, "
+                f"because {too_large}. Run Forge in a smaller folder, or hide some of it with "
+                ".gitignore."
             )
 
     def _attempt(self, step: Callable[[Deadline], None], deadline: Deadline) -> str:

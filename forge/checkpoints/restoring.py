@@ -39,13 +39,15 @@ class Restoration:
         counts = Counter(change.path for change in checkpoint.changes)
         if shared := sorted(path for path in self._by_path if counts[path] > 1):
             raise CheckpointError(
-                f"Nothing was undone, as something else changed {some_of(shared)} in the middle "
-                "of that turn. `forge diff` shows the turn's part, for you to take out."
+                f"Nothing was undone, because something else changed {some_of(shared)} in the "
+                "middle of that turn. Run `forge diff` to see the turn's changes, and revert them "
+                "by hand."
             )
         if changed := [change.path for change in self.changes if self._is_in_the_way(change)]:
             raise CheckpointError(
-                f"Nothing was undone, as this has changed since that turn: {some_of(changed)}. "
-                "Take that change back first, or use `forge diff` to take the turn's out yourself."
+                f"Nothing was undone, because {some_of(changed)} changed after that turn. Revert "
+                "the later change first, or run `forge diff` and revert the turn's changes by "
+                "hand."
             )
         moves = moves_in(checkpoint.changes)
         self.moves = {old: new for old, new in moves.items() if self._can_move_back(old, new)}

@@ -60,7 +60,9 @@ def undo(store: CheckpointStore, conversation: str | None, agreed: Checkpoint | 
     with _checkpoints(store, conversation) as found:
         checkpoint, restoration = _plan(store, conversation, found)
         if agreed is not None and checkpoint != agreed:
-            raise CheckpointError("Nothing was undone, as a turn has run meanwhile. Undo again.")
+            raise CheckpointError(
+                "Nothing was undone, because another turn has run in the meantime. Try again."
+            )
         remaining = restoration.apply()
         files = [c.path for c in checkpoint.changes if c.can_be_undone and not _is_folder(c)]
         if undone := [*files, *restoration.moves, *restoration.moves.values()]:
@@ -81,7 +83,10 @@ def _checkpoints(store: CheckpointStore, conversation: str | None) -> Iterator[l
         found = [c for c in store.checkpoints() if c.conversation.startswith(conversation or "")]
         exact = [checkpoint for checkpoint in found if checkpoint.conversation == conversation]
         if conversation is not None and not exact and len({c.conversation for c in found}) > 1:
-            raise ConfigError(f"Several conversations' ids start with {conversation!r}. Give more.")
+            raise ConfigError(
+                f"Several conversations have an id that starts with {conversation!r}. "
+                "Give more of the id."
+            )
         yield exact or found
 
 
@@ -100,7 +105,7 @@ def _none_found(store: CheckpointStore, conversation: str | None) -> str:
         return f"Conversation {conversation} has no checkpoint in {store.root}."
     return (
         f"No turn has a checkpoint in {store.root}. "
-        "They belong to the folder that Forge ran in, and a remote workspace has none."
+        "Checkpoints belong to the folder that Forge ran in, and a remote workspace has none."
     )
 
 

@@ -47,8 +47,8 @@ class CheckpointStore:
     def require_usable(self) -> None:
         if self._is_within_reach:
             raise CheckpointError(
-                f"Checkpoints would be kept in {self.folder.parent}, where an agent in this "
-                "folder could forge them. Set FORGE_HOME to a folder outside it."
+                f"Checkpoints would be kept in {self.folder.parent}, where an agent working in "
+                "this folder could tamper with them. Set FORGE_HOME to a folder outside this one."
             )
         self.objects  # noqa: B018  # Finds git, or says that there is none.
 
@@ -59,7 +59,7 @@ class CheckpointStore:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         while (lock := try_lock(self.folder / "lock", 0.1)) is None:
             if deadline.has_passed:
-                raise CheckpointError("Another Forge is busy with this folder. Try again.")
+                raise CheckpointError("Another Forge process is busy with this folder. Try again.")
         with contextlib.closing(lock):
             os.utime(self.folder / "lock")
             self.objects.create()

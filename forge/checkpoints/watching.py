@@ -105,7 +105,10 @@ class Watch:
                 return self._scanner(deadline, previous, is_second=is_second).whole()
             except TooLargeError as error:
                 self.too_large = str(error)
-        self._add_gap(f"What commands changed in this folder is not covered, as {self.too_large}.")
+        self._add_gap(
+            "Changes that commands made in this folder were not recorded, because "
+            f"{self.too_large}."
+        )
         return Snapshot()
 
     def _identify(self, earlier: Iterable[Change], after: Snapshot) -> None:
@@ -134,7 +137,10 @@ class Watch:
                 later.add(change.path)
         if later:
             paths = some_of(sorted(later))
-            self._add_gap(f"Forge was killed in this turn. Changed later, and left out: {paths}.")
+            self._add_gap(
+                "Forge was killed during this turn. "
+                f"Files that changed after that are left out: {paths}."
+            )
         return [change for change in changes if change.path not in later]
 
     def _add_gap(self, gap: str) -> None:

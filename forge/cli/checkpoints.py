@@ -56,7 +56,10 @@ async def chat_undo(agent: Agent) -> str:
 async def _review(agent: Agent, action: Callable[[CheckpointStore], T]) -> T:
     recorder = agent.environment.checkpoints
     if recorder is None:
-        raise CheckpointError("This chat takes no checkpoints. Those of `forge chat` do.")
+        raise CheckpointError(
+            "This chat takes no checkpoints, so it cannot show or undo changes. "
+            "Use `forge chat` for that."
+        )
     if recorder.store is None:
         raise CheckpointError(REMOTE)
     try:

@@ -51,8 +51,8 @@ class Rule:
                 raise ConfigError(f"A rule's parts must be text that is not empty, not {part!r}.")
         if not re.fullmatch(r"[\w*?\[\]!-]+", self.tool):  # It would never match, and never say so.
             raise ConfigError(
-                f"{self.tool!r} is not a tool's name. Name one tool in a rule, and give a path or "
-                "a command as that rule's own part."
+                f"{self.tool!r} is not a tool's name. Name one tool in each rule, and give a path "
+                "or a command separately, as in Rule('shell', command='git status')."
             )
         if self.path is not None:
             _path_matcher(self.path)

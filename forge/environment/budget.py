@@ -67,7 +67,9 @@ class Budget:
         self._limits = {"turns": turns, "tokens": tokens, "seconds": seconds, "cost": cost}
         require_positive(**self._limits)
         if not isinstance(prices, Prices) and (cost is not None or prices is not None):
-            raise ConfigError("Cost needs prices=Prices(input, output), for a million tokens.")
+            raise ConfigError(
+                "A cost budget needs prices=Prices(input, output), the prices of a million tokens."
+            )
         self._prices = prices or Prices(0, 0)
         self._lock = threading.RLock()
         self._spent = Spent()

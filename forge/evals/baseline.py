@@ -48,8 +48,8 @@ async def run_baseline(case: ToolCase, provider: Provider) -> Outcome:
         provider = CachedProvider(provider, enabled=False)
     if isinstance(provider.provider, LocalProvider):
         raise ConfigError(
-            "A local: model has no native tool calls, so it has no plain loop. "
-            "Serve it with llama-server or Ollama, and name it with --model."
+            "--baseline needs native tool calls, which a local: model does not have. "
+            "Serve the model with llama-server or Ollama, and name it with --model."
         )
     trial = case.start()
     own_template = await OwnTemplateProvider.in_place_of(provider.provider)

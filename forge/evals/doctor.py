@@ -106,7 +106,9 @@ def _window(info: ModelInfo) -> Finding:
     size = f"{info.context_window:,} tokens."
     if info.window_is_assumed:
         fix = "Pass the real size with --context-window."
-        return Finding("window", "warn", f"The server does not tell it. Assuming {size}", fix)
+        return Finding(
+            "window", "warn", f"The server does not report its window. Assuming {size}", fix
+        )
     if info.context_window >= _SMALL_WINDOW:
         return Finding("window", "ok", size)
     fix = "Raise the server's context length, or pass --context-window."
@@ -122,7 +124,9 @@ def _thinking(info: ModelInfo, settings: Settings) -> Finding:
     constraint = compile_constraint([_PROBE], style, allow_text=False) if style else None
     request = Request((), constraint=constraint, max_tokens=info.context_window)
     if not will_think(info, request):
-        return Finding("thinking", "ok", "Not asked for. --reasoning-effort asks for it.")
+        return Finding(
+            "thinking", "ok", "Thinking is not requested. Pass --reasoning-effort to request it."
+        )
     budget = budget_for(request, info, settings.thinking_budget)
     return Finding("thinking", "ok", f"On, for at most {budget:,} tokens a reply.")
 
@@ -159,7 +163,10 @@ async def _constraint(provider: Provider, info: ModelInfo) -> Finding:
     """The prompt says nothing of tools, so only a constraint can turn the reply into a call."""
     if info.native_tools:
         return Finding("constraint", "skip", "This model calls tools natively.")
-    fix = "Small models need one. Use a current Ollama, llama-server, vLLM or LM Studio by prefix."
+    fix = (
+        "Small models need a constraint. Use a current Ollama, llama-server, vLLM or LM Studio, "
+        "with its own prefix in the model string."
+    )
     if info.constraint is None:
         return Finding("constraint", "warn", "This back end takes no decoding constraint.", fix)
     tools = [_PROBE]
@@ -186,7 +193,9 @@ async def _constraint(provider: Provider, info: ModelInfo) -> Finding:
 
 async def _truncation(provider: Provider, info: ModelInfo) -> Finding:
     if info.context_window > _LARGEST_WINDOW_TO_OVERFILL:
-        return Finding("truncation", "skip", "The window is too large to overfill cheaply.")
+        return Finding(
+            "truncation", "skip", "Not tested, because filling a window this large would be costly."
+        )
     words = info.context_window + 200
     try:
         usage, _ = await _send(provider, info, " word" * words)

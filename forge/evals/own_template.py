@@ -54,7 +54,7 @@ class OwnTemplateProvider(OpenAICompatibleProvider):
             await own.aclose()
         if prompt and "probe_tool" not in prompt:
             raise ConfigError(
-                "This model's chat template has no place for tools, so it has no plain loop. "
+                "--baseline needs a chat template that supports tools, and this model's does not. "
                 "Leave out --baseline, or use a model that was trained to call tools."
             )
         return own if prompt and "probe_result" in prompt else None

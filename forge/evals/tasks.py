@@ -231,7 +231,9 @@ def _task(row: Row) -> EvalTask:
     for turn in (row, *task.follow_ups):
         _check_turn(turn, names)
     if task.kind == "all":
-        raise ConfigError('The kind "all" is the report\'s total. Choose another.')
+        raise ConfigError(
+            'The kind "all" is reserved for the report\'s total. Choose another kind.'
+        )
     _check_tools(task.tools)
     return task
 

@@ -147,7 +147,7 @@ class Fitter:
         for shown in ([*messages, question], [*messages[:start], question]):
             if self.window.fits(shorten.size(shown) + int(room * _RECENT)):
                 return shown
-        raise ProviderError("The window has no room to ask for one.")
+        raise ProviderError("The window has no room for the request to summarise.")
 
     def _prune(self, room: int, open_work: str, emit: Emit) -> None:
         before = self._memory.tokens

@@ -66,7 +66,7 @@ class Sampler:
             raise ConstraintError("The server applied it to the model's thinking.", retryable=False)
         if thinking.fault is None:
             return reply
-        self.emit(RetryEvent(1, 0.0, f"{thinking.fault} It is asked to act now."))
+        self.emit(RetryEvent(1, 0.0, f"{thinking.fault} Asking it to stop thinking and act."))
         again = thinking.request_to_act(sent)
         reply, thinking = await self.retry.run(partial(self._sample, again, takes_text), self.emit)
         if thinking.must_stop and not _has_acted(reply):

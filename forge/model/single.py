@@ -28,12 +28,13 @@ from forge.settings import Settings
 from forge.tools.json_answers import as_completion
 
 _ASSUMED_WINDOW = (
-    "The server does not tell this model's window, so {size:,} tokens are assumed. "
+    "The server does not report this model's window, so {size:,} tokens are assumed. "
     "Set context_window (--context-window) to the real size."
 )
+_NO_CONSTRAINT = "This back end cannot constrain this protocol, so no constraint is used."
 _NO_NATIVE_CALLS = (
-    "This model's chat template has no place for calls, so the server will take them for text. "
-    'Use protocol="auto", or start the server with a --chat-template-file that has one.'
+    "This model's chat template does not support tool calls, so the server will treat them as "
+    'text. Use protocol="auto", or start the server with a --chat-template-file that does.'
 )
 _TOKENS_TO_CHOOSE = 3
 
@@ -71,7 +72,7 @@ class SingleModel:
             self._choose_protocol(info, self._settings.reasoning_effort)
             self._coach = _coach_for(info, self._settings)
             if self._settings.constrain and not self._is_constrained:
-                emit(WarningEvent("This back end cannot constrain this protocol; going without."))
+                emit(WarningEvent(_NO_CONSTRAINT))
             if self.native and info.template_lacks_calls:
                 emit(WarningEvent(_NO_NATIVE_CALLS))
             if info.window_is_assumed:

@@ -50,7 +50,10 @@ class ReplayProvider:
             raise ConfigError(f"The first argument is the recording's path, not {path!r:.60}.")
         require_provider(model)
         if isinstance(model, FallbackProvider):
-            raise ConfigError("A recording is of one model. Give each model its own.")
+            raise ConfigError(
+                "ReplayProvider cannot record a FallbackProvider. "
+                "Give each model its own ReplayProvider."
+            )
         if not isinstance(record, bool | None):  # A text such as "0" would overwrite the file.
             raise ConfigError(f"record must be True, False or None, not {record!r:.60}.")
         if record is None:

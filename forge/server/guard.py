@@ -28,7 +28,10 @@ class Guard:
         reached = _address((request.scope.get("server") or ("",))[0])
         is_own_address = reached is not None and _address(name) == reached
         if not (is_loopback(name) or is_own_address or name in self.allowed_hosts):
-            message = f"The Host {name!r} is not this server's. If it is, add it to allowed hosts."
+            message = (
+                f"The Host {name!r} is not a known name of this server. "
+                "To allow it, pass --allowed-host, or allowed_hosts in Python."
+            )
             raise ApiError(message, status=403, code="foreign_host")
         if origin is not None and origin.lower().partition("://")[2] != host:
             message = f"Requests from web pages are refused, and this one is from {origin!r}."
@@ -40,7 +43,10 @@ class Guard:
                 message = "The API key is missing or wrong. Send 'Authorization: Bearer KEY'."
                 raise ApiError(message, status=401, code="invalid_api_key")
         elif reached is not None and not reached.is_loopback:  # Someone else's server runs the app.
-            message = "This server has no API key, so it answers on loopback only. Give it one."
+            message = (
+                "This server has no API key, so it answers only on a loopback address. "
+                "Set an API key to serve other addresses."
+            )
             raise ApiError(message, status=403, code="api_key_required")
 
 

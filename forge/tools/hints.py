@@ -166,7 +166,10 @@ class _HintReader:
                 hint, lambda: self.record(members_of(hint), typing.get_origin(hint) or hint)
             )
         if isinstance(hint, typing.ForwardRef):
-            raise ConfigError("an alias that contains itself must be a TypeAliasType, or a `type`.")
+            raise ConfigError(
+                "a type alias that refers to itself must be defined with TypeAliasType or a "
+                "`type` statement."
+            )
         raise ConfigError(
             f"{getattr(hint, '__name__', hint)} has no JSON form. Use a JSON type, an enum, a "
             "dataclass, an attrs class, a TypedDict or a pydantic model."

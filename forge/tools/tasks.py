@@ -76,8 +76,8 @@ class TaskList:
                 self.add(**task) if isinstance(task, Mapping) else self.add(task)
             except TypeError:
                 raise ConfigError(
-                    f"{task!r} is not a task. Give a title, and if you like a status, optional "
-                    "and parent_id."
+                    f"{task!r} is not a task. Give a title, or a mapping with the key title and "
+                    "any of status, optional and parent_id."
                 ) from None
 
     def add(

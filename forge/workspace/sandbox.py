@@ -72,7 +72,7 @@ def _bubblewrap(root: str, readable: Iterable[str | os.PathLike[str]]) -> list[s
     home = Path.home().resolve()
     if home.is_relative_to(root):
         raise ConfigError(
-            f"The sandbox hides the home directory, but its root {root} holds it. "
+            f"The sandbox must hide your home directory, but the root {root} contains it. "
             "Use a project's folder as the root."
         )
     command = ["bwrap", "--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]

@@ -30,7 +30,7 @@ async def test_the_model_sees_the_prompts_images_and_the_results(coach):
 
 async def test_images_need_a_prompt():
     agent, _ = scripted()
-    with pytest.raises(ConfigError, match="go with a prompt"):
+    with pytest.raises(ConfigError, match="need a prompt"):
         await agent.run(images=picture())
 
 

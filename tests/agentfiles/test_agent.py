@@ -92,7 +92,7 @@ def test_wrong_arguments(write):
     file = read_agent(write("initial_tasks: [x]"))
     with pytest.raises(ConfigError, match="names no model"):
         FileAgent(file)
-    with pytest.raises(ConfigError, match="Give approval to the environment"):
+    with pytest.raises(ConfigError, match="set approval on that Environment"):
         FileAgent(file, "ollama:x", environment=Environment(), approval=Approval())
     with pytest.raises(ConfigError, match="uses tasks"):
         FileAgent(file, "ollama:x", environment=Environment())

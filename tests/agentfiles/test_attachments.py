@@ -139,7 +139,7 @@ async def test_a_deny_rule_covers_the_projects_instructions(build, project, deni
 @pytest.mark.parametrize("rules", ["deny", "always_ask"])
 async def test_a_rule_covers_a_stored_attachment_that_a_file_picks(sent, rules):
     approval = Approval(**{rules: Rule(path="own.txt")})
-    with pytest.raises(ConfigError, match="policy denies"):
+    with pytest.raises(ConfigError, match="policy does not let"):
         await sent("attachments: mine", named_attachments={"mine": "own.txt"}, approval=approval)
 
 
@@ -149,7 +149,7 @@ async def test_binary_data_is_left_out_of_an_attachment(sent, project):
 
 
 async def test_denying_fetch_url_stops_a_stored_url_that_a_file_picks(sent):
-    with ModelServer([]) as server, pytest.raises(ConfigError, match="policy denies"):
+    with ModelServer([]) as server, pytest.raises(ConfigError, match="policy does not let"):
         stored = {"mine": server.url}
         await sent(
             "attachments: mine", named_attachments=stored, approval=Approval(deny="fetch_url")

@@ -144,7 +144,7 @@ def test_a_description_with_colons_and_a_dialogue(write):
         ("tools: Read\ncolor: red\nmemory: user\ncategory: x", "not supported: memory, category."),
         ("tools: Read, terraform, NotebookEdit", "unknown tools: terraform, NotebookEdit."),
         ("tools: mcp__docs__search", "unknown MCP servers: docs."),
-        ("tools: Bash(git diff:*), Bash(git log:*)", "3: Bash is left out"),
+        ("tools: Bash(git diff:*), Bash(git log:*)", "3: Bash with a limit"),
         ("permissionMode: bypassPermissions", "a file cannot grant permission"),
         ("tools: Read\nmodel: claude-opus-4-1", "write anthropic:claude-opus-4-1"),
         ("auto_context: false\nvisibility: private\nnetwork: {}", "not supported: auto_context."),
@@ -212,7 +212,7 @@ async def test_model_words(write):
     assert read_agent("b").model is None
     async with load_agent("lead", "a", "b") as lead:
         assert {"spawn_a", "spawn_b"} <= {each.name for each in lead.get_tools()}
-    with pytest.raises(ConfigError, match=r"sonnet is Claude Code's word .* Pass a provider"):
+    with pytest.raises(ConfigError, match=r"sonnet is Claude Code's short name .* Pass a provider"):
         load_agent("a")
 
 

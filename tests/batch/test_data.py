@@ -162,7 +162,7 @@ async def test_an_image_goes_with_its_task_and_needs_a_prompt():
     await run_batch("in", "out.csv", measure, prompt="How wide?")
     assert sheet()[1] == ["a.png", "30", ""]
     write("in/a.png", picture("blue", size=(30, 20)))
-    with pytest.raises(ConfigError, match="answers another prompt"):
+    with pytest.raises(ConfigError, match="a different prompt"):
         await run_batch("in", "out.csv", measure, prompt="How wide?")
 
 

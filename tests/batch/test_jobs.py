@@ -42,7 +42,7 @@ def model(name=None, url=None):
 def test_a_key_goes_only_where_its_worker_says(monkeypatch, name, key, asked, own, used):
     monkeypatch.setenv("FORGE_API_KEY", key)
     if used == "refused":
-        with pytest.raises(ConfigError, match="only to a server that it has named"):
+        with pytest.raises(ConfigError, match="only to a server named in its own"):
             on_worker(model(name, asked), model(url=own))
     else:
         assert on_worker(model(name, asked), model(url=own))[0].model.base_url == used
@@ -68,7 +68,7 @@ def test_a_batch_can_narrow_what_a_worker_allows_and_not_widen_it():
     flags, config = on_worker(batch, worker, Config(deny=["a"]), Config(deny=["b"]))
     assert (flags.permissions, config.deny) == (PermissionFlags(deny=["shell"]), ["b", "a"])
     assert flags.tools == worker.tools
-    with pytest.raises(ConfigError, match="has --tools grep"):
+    with pytest.raises(ConfigError, match="started with --tools grep"):
         on_worker(AgentFlags(tools=ToolFlags(tools="grep,shell")), worker)
 
 
@@ -77,8 +77,11 @@ def test_a_batch_can_narrow_what_a_worker_allows_and_not_widen_it():
     [
         (model("compat:m", "http://me:secret@127.0.0.1:1"), "Temporal would store"),
         (model("compat:m", "http://127.0.0.1:1?key=secret"), "Temporal would store"),
-        (AgentFlags(tools=ToolFlags(workspace="sandbox")), "each worker decides --workspace"),
-        (AgentFlags(permissions=PermissionFlags(allow=["grep"])), "each worker decides --allow"),
+        (AgentFlags(tools=ToolFlags(workspace="sandbox")), "each worker sets its own --workspace"),
+        (
+            AgentFlags(permissions=PermissionFlags(allow=["grep"])),
+            "each worker sets its own --allow",
+        ),
         (AgentFlags(budgets=BudgetFlags(budget_turns=9)), "cannot share a budget"),
     ],
 )

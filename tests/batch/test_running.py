@@ -171,7 +171,7 @@ async def test_a_repeated_id_and_a_changed_prompt_are_bad_rows(tasks, output):
     summary = await run_batch(table, output, run := Runner())
     changed, twin = summary.bad_rows
     assert run.ids == ["1"] and len(read_results(output)) == 3
-    assert changed.startswith(f"{table}:2: ") and "another prompt" in changed
+    assert changed.startswith(f"{table}:2: ") and "a different prompt" in changed
     assert twin == f"{table}:5: the id '2' is also on line 4. Give each row its own."
 
 

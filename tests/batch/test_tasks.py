@@ -65,7 +65,7 @@ def test_ids_keep_their_type(read):
         ('{"prompt": "cut', "not valid JSON"),
         ("[" * 100_000, "not valid JSON"),
         ('["a"]', "not an object"),
-        ('{"promt": "a"}', "no 'prompt', only 'promt'"),
+        ('{"promt": "a"}', "no 'prompt' column. It has 'promt'"),
         ('{"prompt": " "}', "empty"),
         ('{"prompt": ["a"]}', "not text"),
         ('{"prompt": "a", "Prompt": "b"}', "twice"),

@@ -137,14 +137,14 @@ def test_a_worker_that_is_stopped_hands_its_task_on(batch, worker, tasks):
 def test_the_client_may_leave_and_attach_again(batch, worker, tasks, output):
     write_tasks(tasks, 12)
     first = batch()
-    first.wait_to_say("All are queued")
+    first.wait_to_say("All tasks are queued")
     first.send_signal(signal.SIGINT)
-    assert first.wait() == 130 and "No worker" in first.said and "to attach" in first.said
+    assert first.wait() == 130 and "No worker" in first.said and "to collect" in first.said
     with ModelServer(lambda request: stepping(request, steps=0)) as server:
         alone = worker(server, "key")
         wait_until(lambda: alone.said.count("task_completion") == 12)
         second = batch()
-        assert second.wait() == 0 and "Attached to 12 " in second.said
+        assert second.wait() == 0 and "already queued 12 " in second.said
         alone.terminate()
         assert alone.wait() == 0 and len(server.requests) == 12
     assert [r["text"] for r in read_results(output)] == [f"did {n}" for n in range(12)]
@@ -160,7 +160,7 @@ def test_cancelled_tasks_stop_and_can_go_on_later(batch, worker, tasks, output):
     with ModelServer(model) as server:
         worker(server, "key", "--concurrency", 1)
         client = batch()
-        client.wait_to_say("All are queued")
+        client.wait_to_say("All tasks are queued")
         wait_until(lambda: len(server.requests) == 2)
         client.kill()
         client.wait()

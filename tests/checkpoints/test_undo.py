@@ -81,7 +81,7 @@ async def test_a_later_change_refuses_all_of_it(project, later):
     await project.run("echo two > a; echo two > b; rm d/f")
     project.sh(later)
     mine = project.state()
-    with pytest.raises(CheckpointError, match=r"Nothing was undone.*since that turn: (a|d/f)\."):
+    with pytest.raises(CheckpointError, match=r"Nothing was undone, because (a|d/f) changed after"):
         undo(project.store, None)
     assert project.state() == mine
 
@@ -260,7 +260,7 @@ async def test_only_the_turn_that_was_agreed_to_is_undone(project):
     await project.run("echo two > a")
     agreed, _ = preview_undo(project.store, None)
     await project.run("echo two > b")
-    with pytest.raises(CheckpointError, match="meanwhile"):
+    with pytest.raises(CheckpointError, match="in the meantime"):
         undo(project.store, None, agreed)
 
 

@@ -87,7 +87,7 @@ def test_a_file_cannot_choose_which_key_goes_to_the_base_url(forge, model, monke
     monkeypatch.setenv("ANTHROPIC_API_KEY", "made-up")
     write_agent("a", "model: anthropic:m")
     server = model()
-    assert forge("run", "+a", "go", "--base-url", server.url).failed_with(2, "whose key would go")
+    assert forge("run", "+a", "go", "--base-url", server.url).failed_with(2, "key would be sent")
     assert not server.requests
 
 

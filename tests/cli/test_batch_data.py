@@ -115,7 +115,7 @@ def test_an_agent_file_gets_the_columns_and_a_changed_cell_is_noticed(forge, mod
     assert [forge(*command).code, forge(*command).code] == [0, 0]
     assert [*map(said, server.requests)] == ["Into Danish: {{ env }} (False)"]
     Path("in.csv").write_text("text,language\nOther,Danish\n", encoding="utf-8")
-    assert forge(*command).failed_with(2, "answers another prompt")
+    assert forge(*command).failed_with(2, "a different prompt")
 
 
 def test_a_worker_also_leaves_out_the_coding_tools(model):

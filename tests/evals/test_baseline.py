@@ -65,7 +65,10 @@ async def test_a_template_that_needs_calls_to_show_results_gets_native_calls():
 
 
 async def test_a_template_without_tools_is_refused():
-    with llama_server(prompt="Hi") as server, pytest.raises(ConfigError, match="no place"):
+    with (
+        llama_server(prompt="Hi") as server,
+        pytest.raises(ConfigError, match="template that supports tools"),
+    ):
         await baseline(server)
 
 
@@ -97,5 +100,5 @@ async def test_a_full_window_is_the_models_failure():
 
 
 async def test_the_embedded_engine_is_refused_before_it_loads():
-    with pytest.raises(ConfigError, match="no plain loop"):
+    with pytest.raises(ConfigError, match="needs native tool calls"):
         await run_baseline(TASKS["shop-01"], create_provider("local:"))

@@ -212,7 +212,7 @@ def test_a_history_of_format_1_is_searched_and_takes_labelled_conversations(loca
         talk(history, "new", labels=ANN)
         assert [info.labels for info in history.conversations()] == [ANN, {}, {}]
         assert searched(history, "READ.") == "finished"
-        with pytest.raises(ConfigError, match="Labels are set when"):
+        with pytest.raises(ConfigError, match="Labels cannot change"):
             talk(history, "finished", labels=ANN)
         talk(history, "finished")
 

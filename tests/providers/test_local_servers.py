@@ -228,4 +228,7 @@ async def test_a_template_that_cannot_carry_native_calls_is_named(protocol, warn
     routes = {"/props": {"chat_template_caps": {"supports_tool_calls": False}}}
     provider, _ = connect("llamacpp:m", done(), routes=routes)
     seen = await events_of(DefaultAgent(provider, protocol=protocol))
-    assert sum("no place for calls" in getattr(event, "message", "") for event in seen) == warnings
+    assert (
+        sum("does not support tool calls" in getattr(event, "message", "") for event in seen)
+        == warnings
+    )

@@ -197,5 +197,5 @@ def test_mistakes(path):
         ReplayProvider(ScriptedProvider([]), path)
     with pytest.raises(ConfigError, match="True, False or None, not '0'"):
         ReplayProvider(path, "ollama:m", record="0")
-    with pytest.raises(ConfigError, match="one model"):
+    with pytest.raises(ConfigError, match="cannot record a FallbackProvider"):
         ReplayProvider(path, FallbackProvider("ollama:a", "ollama:b"))

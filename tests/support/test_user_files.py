@@ -104,7 +104,7 @@ def test_json_may_be_read_as_vs_code_writes_it(path):
         ("\n/* why\n*/ {}", "file:2: .* a comment. Delete"),
         ('{"a": ",]",\n"b": 1,\n}', "file:2: .* a comma before"),
         ('{"a": "x', "Unterminated string"),
-        pytest.param("1" * 5000, "too long a number", id="number"),
+        pytest.param("1" * 5000, "number that is too long", id="number"),
     ],
 )
 def test_bad_json_names_its_cause(path, text, message):

@@ -147,7 +147,7 @@ async def test_every_faulty_skill_is_named(tmp_path):
         await skill_tool(tmp_path, tmp_path / "gone")
 
     first, second, third = str(raised.value).splitlines()
-    assert "a/SKILL.md:1: no front matter" in first
+    assert "a/SKILL.md:1: the file has no front matter" in first
     assert "b/SKILL.md:2: description is missing" in second
     assert "gone: No such file" in third
 

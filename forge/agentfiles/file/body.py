@@ -109,7 +109,9 @@ def read_body(body: Text) -> Body:
     size = len(body.text)
     for number, (kind, entry, start, end) in enumerate(_directives(body), 1):
         if number > _MOST_DIRECTIVES:
-            raise entry.fault(f"a file may have {_MOST_DIRECTIVES:,} directives. Split this one.")
+            raise entry.fault(
+                f"a file may have at most {_MOST_DIRECTIVES:,} directives. Split this file."
+            )
         extend(body.text[position:start])
         position = end
         if kind == "step":
@@ -119,8 +121,8 @@ def read_body(body: Text) -> Body:
             size += len(shared.text)
             if size > MOST_FILE_CHARACTERS:
                 raise entry.fault(
-                    f"with what each repeats, the steps have over {MOST_FILE_CHARACTERS:,} "
-                    "characters. Move that text to an attachment."
+                    f"the steps have over {MOST_FILE_CHARACTERS:,} characters in all, because "
+                    "each repeats the text before the first step. Move that text to an attachment."
                 )
             sections.append(_step(entry, template, sections))
         else:

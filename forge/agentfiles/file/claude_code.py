@@ -138,8 +138,9 @@ class SubagentReader:
             if scope:
                 self._warn(
                     entry,
-                    f"{name.text} is left out where it is limited by (...), which Forge cannot "
-                    "keep to. List it plainly, and limit it with --allow and --deny.",
+                    f"{name.text} with a limit in parentheses is left out, because Forge cannot "
+                    "enforce that limit. List the tool by name alone, and limit it with --allow "
+                    "and --deny.",
                 )
             elif is_planning and name.text not in _READING:
                 self._warn(entry, "permissionMode is plan, so only tools that read are kept.")
@@ -167,7 +168,11 @@ class SubagentReader:
                 advice = f"Did you mean {known[meant[0]]}?"
                 self.faults.add(name.fault(f"there is no tool {name.text!r}. {advice}"))
             if scope:
-                self._warn(entry, f"all of {name.text} is left out, as Forge cannot limit it so.")
+                self._warn(
+                    entry,
+                    f"all of {name.text} is left out, because Forge cannot enforce the limit in "
+                    "parentheses.",
+                )
             if name.text in ("Skill", "*"):
                 self._has_skills = False
                 self.fields.pop("skills", None)
@@ -180,7 +185,11 @@ class SubagentReader:
         model = str(entry.value).strip() if entry else ""
         if entry and model.startswith("claude-"):
             del self.fields["model"]
-            self._warn(entry, f"your usual model is used. For this one, write anthropic:{model}.")
+            self._warn(
+                entry,
+                "your usual model is used instead of this one. "
+                f"To use this one, write anthropic:{model}.",
+            )
 
     def _warn(self, entry: Entry, message: str) -> None:
         self.warnings.append(str(entry.fault(message)))

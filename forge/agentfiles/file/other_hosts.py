@@ -99,6 +99,6 @@ def is_model_word(model: str | None) -> bool:
 
 def unkept_restriction(entry: Entry, instead: str) -> ConfigError:
     return entry.fault(
-        f"{entry.name} restricts this agent in a way that Forge cannot. "
+        f"{entry.name} restricts this agent in a way that Forge cannot enforce. "
         f"Remove it, and use {instead}."
     )

@@ -48,7 +48,7 @@ def split_command(command: str, declared: Container[str]) -> tuple[str | Slot, .
         if (name := found["slot"]) and (name in declared or not quote):
             if unsafe:
                 raise ConfigError(
-                    f"{{{name}}} comes after {unsafe}, where quotes cannot keep a value as text. "
+                    f"{{{name}}} comes after {unsafe}, where Forge cannot quote a value safely. "
                     f'Start the command with value={{{name}}}; and use "$value".'
                 )
             parts.append(Slot(name, quote))

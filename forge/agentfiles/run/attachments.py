@@ -163,7 +163,7 @@ class Attacher:
         if withheld and not await self._is_withheld_as_written(source):
             raise ConfigError(
                 f"Cannot attach {name}: it is a link to {withheld[0]}, which the approval policy "
-                "covers. To attach that, give its own name."
+                "protects. To attach that file, name it directly."
             )
         return {name: await self._of_file(source)}
 
@@ -183,7 +183,7 @@ class Attacher:
                 if not entry.is_file:
                     raise ConfigError("It is a link or a special file.")
                 if await self._withheld_names(source):
-                    raise ConfigError("The approval policy covers it.")
+                    raise ConfigError("The approval policy protects it.")
                 contents[shown] = await self._of_file(source)
             except ConfigError as error:
                 self.turn.emit(WarningEvent(printable(f"{shown} is not attached. {error}")))
@@ -203,8 +203,8 @@ class Attacher:
             is_withheld = bool(await self._withheld_names(source))
         if is_withheld:
             raise name.fault(
-                f"cannot attach {name.text}: the approval policy denies reading it unasked. "
-                "Attach it yourself, or change the rule."
+                f"cannot attach {name.text}: the approval policy does not let an agent file read "
+                "it. Attach it yourself, or change the rule."
             )
 
     async def _withheld_names(self, source: str) -> list[str]:
@@ -235,6 +235,6 @@ class Attacher:
                 references.append(_Reference(path, lines))
             elif quoted or re.search(r"/.*\.\w+$", path):
                 self.turn.emit(
-                    WarningEvent(f"@{path} is not a file in the workspace, so not attached.")
+                    WarningEvent(f"@{path} is not a file in the workspace, so it was not attached.")
                 )
         return list(dict.fromkeys(references))

@@ -123,7 +123,12 @@ class Scope:
             call = ToolCall("read_file", {"path": str(path)})
             result = await self.file_tools.call_quietly(call, self.turn)
             if result.is_error and "does not exist" not in result.content:
-                self.turn.emit(WarningEvent(f"read_text gives its default. {result.content}"))
+                self.turn.emit(
+                    WarningEvent(
+                        "read_text could not read the file, so it returns its default. "
+                        f"{result.content}"
+                    )
+                )
             return default if result.is_error else self._raw(result)
 
         return {each.__name__: each for each in (file_exists, is_file, is_dir, read_text)}

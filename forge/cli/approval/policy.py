@@ -141,7 +141,9 @@ class UserApproval(Approval):
         try:
             saved.add(rules)
         except ConfigError as error:
-            self._prompter.tell(f"Not saved, so it holds until Forge exits. {error}")
+            self._prompter.tell(
+                f"The rule could not be saved, so it lasts only until Forge exits. {error}"
+            )
         else:
             self._prompter.tell(f"Saved {', '.join(rules)} in {saved_rules_path()}")
 

@@ -114,7 +114,10 @@ def command(
         require_extra("batch", "temporalio")
         job = Job.of(agent_flags, config, schema, names, over_data=over_data)
         if history is False:
-            raise ConfigError("Workers go on from the stored history. Leave out --no-history.")
+            raise ConfigError(
+                "--temporal needs history, because workers resume tasks from it. "
+                "Leave out --no-history."
+            )
         if agent_flags.permissions.yes or agent_flags.permissions.trust_mcp_code:
             prompter.say(
                 "On Temporal each worker decides what is allowed: see forge worker --help."
@@ -161,7 +164,10 @@ def command(
     sys.exit(code)
 
 
-_DETACHED = "The queued tasks go on. Run the same command to attach, or add --cancel to stop them."
+_DETACHED = (
+    "The queued tasks keep running. "
+    "Run the same command to collect their results, or add --cancel to stop them."
+)
 
 
 async def _in_process(
@@ -198,8 +204,11 @@ async def _on_temporal(
     if concurrency is None:
         prompter.say(f"Queueing {counted(ledger.summary.missing, 'task')}.")
         if known := await submitter.queue_all(ledger):
-            prompter.say(f"Attached to {known:,} of an earlier run, which keep that run's flags.")
-        prompter.say("All are queued. They go on if you leave.")
+            prompter.say(
+                f"An earlier run already queued {known:,} of the tasks, and those keep that run's "
+                "flags."
+            )
+        prompter.say("All tasks are queued. They keep running if you stop this command.")
     with showing(ledger, prompter):
         await (submitter.feed(ledger, concurrency) if concurrency else submitter.collect(ledger))
 

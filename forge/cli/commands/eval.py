@@ -76,7 +76,10 @@ def command(
         first_cases = load_suite("tasks:v1", None, half, limit)
         first_settings = _settings(choice, "tasks:v1", first_cases, baseline)
         if results and holds_results(results, first_settings):
-            tell(f"{results} holds results of the earlier suite, so this run is of tasks:v1.")
+            tell(
+                f"{results} holds results of the earlier suite, tasks:v1, so this run uses that "
+                "suite."
+            )
             suite = "tasks:v1"
             cases = first_cases
             settings = first_settings
@@ -97,7 +100,10 @@ def command(
     else:
         show_table(("kind", *HEADING), [(kind, *s.row()) for kind, s in summaries.items()])
     if cached := summaries["all"].cached_calls:
-        tell(f"Model calls from the cache, counted at the time that they first took: {cached}.")
+        tell(
+            f"Model calls answered from the cache: {cached}. "
+            "The times shown include what they originally took."
+        )
 
 
 def _settings(

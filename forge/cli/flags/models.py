@@ -105,8 +105,8 @@ class ModelFlags:
         name = config.model_aliases.get(asked, asked)
         if is_model_word(name):
             raise ConfigError(
-                f"{name} is Claude Code's word for a model. Give a model string, or make it an "
-                f"alias: forge config set model-alias {name} MODEL"
+                f"{name} is Claude Code's short name for a model. Give a model string, or make it "
+                f"an alias: forge config set model-alias {name} MODEL"
             )
         if ":" not in name and (suggestion := did_you_mean(name, config.model_aliases)):
             raise ConfigError(f"There is no model or alias {name!r}.{suggestion}")
@@ -144,8 +144,8 @@ def _require_same_key(agents_model: str, config: Config) -> None:
     has_key = backend.hosted or os.environ.get("FORGE_API_KEY")
     if has_key and backend is not backend_of(config.model_aliases.get(usual, usual)):
         raise ConfigError(
-            f"The agent's model is {agents_model}, whose key would go to your --base-url. "
-            "If you mean that, name the model with --model too."
+            f"The agent file chooses {agents_model}, so that provider's API key would be sent to "
+            "your --base-url. If you want that, name the model with --model too."
         )
 
 

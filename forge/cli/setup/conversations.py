@@ -31,7 +31,10 @@ class Storage:
 
     def for_agent(self, file: AgentFile) -> "Storage":
         if file.disable_history and self.continued:
-            raise ConfigError(f"{file.name} sets disable_history. Go on with another agent.")
+            raise ConfigError(
+                f"{file.name} sets disable_history, so it cannot continue a conversation. "
+                "Use another agent."
+            )
         return Storage() if file.disable_history else self
 
     def options(self) -> dict[str, Any]:
@@ -50,8 +53,9 @@ class Storage:
         found = []
         if folder not in (None, os.getcwd()):
             found.append(
-                f"This conversation began in {folder}, and its tools now act in this folder. "
-                "For this folder's latest, use --continue --here."
+                f"This conversation began in {folder}, but its tools now act in the current "
+                "folder. To continue the latest conversation that began here, use --continue "
+                "--here."
             )
         if self.model not in (None, model):
             found.append(f"This conversation last ran on {self.model}, and goes on with {model}.")
@@ -78,7 +82,7 @@ class HistoryFlags:
     def storage(self, config: Config) -> Storage:
         enabled = config.history_enabled if self.history is None else self.history
         if self.here and (not self.resume or self.conversation_id is not None):
-            raise ConfigError("--here picks a conversation. Use it with --continue, and no id.")
+            raise ConfigError("--here works only with --continue, and without a conversation id.")
         if not self.resume and self.conversation_id is None:
             return Storage(history_path() if enabled else None)
         if not enabled:

@@ -137,14 +137,20 @@ class Job:
             or settings.get("stored_settings", {}).keys() - MODEL_SETTINGS
         )
         if unknown:
-            raise ConfigError(f"This worker does not know {min(unknown)!r}. Upgrade its Forge.")
+            raise ConfigError(
+                f"This worker does not know the setting {min(unknown)!r}. "
+                "Upgrade Forge on the worker."
+            )
         return cls(**settings)
 
     def on_worker(self, own: AgentFlags, config: Config) -> tuple[AgentFlags, Config]:
         """The job within a worker's `own` flags and settings, which it can narrow and not widen."""
         tools = self.tools if own.tools.tools is None else own.tools.tools
         if self.tools not in (None, tools):
-            raise ConfigError(f"The worker has --tools {tools}. Give the batch the same, or none.")
+            raise ConfigError(
+                f"The worker was started with --tools {tools}. "
+                "Give the batch the same --tools, or leave that flag out."
+            )
         model = self._model_flags()
         mcp = self.mcp and own.tools.mcp
         skills = self.skills and own.tools.skills
@@ -229,8 +235,8 @@ def _server(asked: ModelFlags, own: str | None, config: Config) -> str | None:
     if asked.base_url in named or (self_hosted and not os.environ.get("FORGE_API_KEY")):
         return asked.base_url
     raise ConfigError(
-        "A worker sends its API key only to a server that it has named itself. "
-        f"Start it with --base-url {asked.base_url}, or run the batch without one."
+        "A worker sends its API key only to a server named in its own flags or settings. "
+        f"Start it with --base-url {asked.base_url}, or run the batch without --base-url."
     )
 
 
@@ -247,8 +253,16 @@ def _refuse_local_flags(flags: AgentFlags) -> None:
     }
     for flag, given in workers_own.items():
         if given:
-            raise ConfigError(f"On Temporal each worker decides {flag}. Give it to forge worker.")
+            raise ConfigError(
+                f"With --temporal, each worker sets its own {flag}. "
+                "Pass that flag to forge worker instead."
+            )
     if flags.attach:
-        raise ConfigError("Workers cannot read your -f. Put it in the agent file's attachments.")
+        raise ConfigError(
+            "Workers cannot read files that you attach with -f. "
+            "List them in the agent file's attachments."
+        )
     if flags.budgets.budget():
-        raise ConfigError("Workers cannot share a budget. Bound each task with --max-iterations.")
+        raise ConfigError(
+            "Workers cannot share a budget. Limit each task with --max-iterations instead."
+        )

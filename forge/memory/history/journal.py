@@ -156,7 +156,8 @@ class Journal:
             if stored.get(name) != value:
                 self._failure = ConfigError(
                     f"Conversation {self._id!r} does not have the label {name}={value!r:.60}. "
-                    "Labels are set when a conversation starts. Give its own, or start a new one."
+                    "Labels cannot change after a conversation starts. Give the labels that it "
+                    "started with, or start a new conversation."
                 )
                 raise self._failure
         self._labels = stored

@@ -81,9 +81,9 @@ def _check_features(name: str, config: Mapping[str, Any]) -> None:
     if rope.get("rope_type", "default") != "default" or rope.get("partial_rotary_factor", 1) != 1:
         raise NotConvertibleError("its position encoding is scaled or partial")
     if config.get("head_dim") not in (None, _head_size(config)):
-        raise NotConvertibleError("its attention heads have a size of their own")
+        raise NotConvertibleError("its attention heads have a non-standard size")
     if config["hidden_size"] % BLOCK or config["intermediate_size"] % BLOCK:
-        raise NotConvertibleError(f"its width is no multiple of {BLOCK}")
+        raise NotConvertibleError(f"its width is not a multiple of {BLOCK}")
     if name == "smollm3" and list(map(bool, config["no_rope_layers"])) != _rope_pattern(config):
         raise NotConvertibleError("it leaves the position encoding out of other layers")
 
