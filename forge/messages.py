@@ -88,8 +88,8 @@ def to_plain(value: Any, _within: tuple[int, ...] = ()) -> Any:
 class ToolSpec:
     """What a model is told about a tool. `name` is unique, whichever server the tool is on.
 
-    The last two fields are Forge's own. `brief` is a simpler shape, to teach a small model. A tool
-    that is not `is_listed` is left out of a text prompt, as a result says how to call it.
+    The last two fields are internal. `brief` is a simpler form of the tool for a small model. If
+    `is_listed` is false, a text prompt omits the tool, because a tool result says how to call it.
     """
 
     name: str
@@ -139,9 +139,9 @@ class Message:
     """One entry of a conversation.
 
     `is_note` marks a user-role message that Forge wrote, such as a reminder. `is_steering` marks
-    one that adds to the task under way, as an answer does, and sets no new one. `provider_data`
-    is JSON that a provider wants back with the message, such as a reasoning signature.
-    Only a user's or a tool's message can have `images`.
+    one that adds to the current task, such as an answer to a question, and starts no new task.
+    `provider_data` is JSON that a provider wants back with the message, such as a reasoning
+    signature. Only a user's or a tool's message can have `images`.
     """
 
     role: Role
@@ -193,10 +193,10 @@ class Request:
 
     Under the text protocol a provider gets no `tools`, and only system, user and assistant
     messages. `constraint` is of the kind that the provider's `ModelInfo` names. `temperature` and
-    `reasoning_effort` override the provider's own, and `max_tokens` caps it. `thinking_budget`, in
-    tokens, is kept by Forge, so a provider may ignore it. The fields after it are internal:
-    `opening` is the start that every conversation of the agent has, and `on_reading` is told the
-    tokens of the prompt that are read, their total, and the seconds left if those are known.
+    `reasoning_effort` override the provider's settings, and `max_tokens` caps the reply. Forge
+    enforces `thinking_budget` (in tokens), so a provider may ignore it. Later fields are internal:
+    `opening` holds the messages that all of the agent's conversations start with. `on_reading` is
+    called with the prompt tokens read so far, their total, and the seconds left if known.
     """
 
     messages: tuple[Message, ...] = field(converter=_as_tuple)

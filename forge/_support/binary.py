@@ -1,4 +1,4 @@
-"""Keeping binary data, which costs a token a byte and says nothing, out of text for a model."""
+"""Keeps binary data out of a model's text, where it costs a token a byte and tells it nothing."""
 
 import codecs
 import re

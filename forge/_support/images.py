@@ -1,4 +1,4 @@
-"""Making an image, however it was saved, into one that every server takes."""
+"""Converting an image of any format into one that every server accepts."""
 
 from __future__ import annotations
 

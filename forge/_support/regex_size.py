@@ -1,6 +1,6 @@
 """Measuring a pattern before the `regex` package compiles it.
 
-That writes counted repeats out, so twenty characters can fill the memory, and no timeout applies.
+That package expands counted repeats, so a short pattern can fill memory, and no timeout applies.
 """
 
 import re

@@ -1,4 +1,4 @@
-"""Files that people write: read however an editor saved them, faulted by line, replaced whole."""
+"""Files that users write: reading any editor's encoding, errors with line numbers, atomic saves."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""An agent: the parts that its loop works with, and the controls by which a program drives it."""
+"""The `Agent` class: the parts that the loop uses, and the methods that control a run."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 class Agent(Generic[OutputT]):
     """Runs one conversation, a turn at a time.
 
-    `DefaultAgent` is this with its settings as keywords, and `FileAgent` with a file's.
+    `DefaultAgent` takes its settings from keyword arguments, and `FileAgent` from an agent file.
     """
 
     def __init__(
@@ -134,7 +134,7 @@ class Agent(Generic[OutputT]):
         return self._slot.block_on(self.compact)
 
     def steer(self, text: str) -> None:
-        """Give the model a message after the current tool round. Safe from any thread."""
+        """Give the model a message once the current calls finish. Safe from any thread."""
         self.environment.inbox.steer(text)
 
     def follow_up(self, text: str) -> None:
@@ -149,7 +149,7 @@ class Agent(Generic[OutputT]):
         self.environment.inbox.resume()
 
     def cancel(self) -> None:
-        """End the running turn, if any, and a pause. Safe from any thread."""
+        """Cancel the running turn, if any, and clear a pause. Safe from any thread."""
         self._slot.cancel()
         self.resume()
 

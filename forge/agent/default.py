@@ -1,4 +1,4 @@
-"""The library's agent, whose settings are keywords."""
+"""`DefaultAgent`, the agent that is configured with keyword arguments."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Telling why a server cannot reuse its work on the last prompt."""
+"""Finding what changed in a prompt, to explain why the server's prompt cache missed."""
 
 from __future__ import annotations
 

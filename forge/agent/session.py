@@ -1,4 +1,4 @@
-"""One agent's conversation: its memory and, with a history, the stored record kept in step."""
+"""One agent's conversation: its memory, and its stored history (if any), kept in step."""
 
 from __future__ import annotations
 

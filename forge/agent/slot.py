@@ -1,4 +1,4 @@
-"""An agent's place for its one running turn, from any thread or loop, until it is closed."""
+"""Lets an agent run one turn at a time, from any thread or event loop, until it is closed."""
 
 from __future__ import annotations
 

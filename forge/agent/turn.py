@@ -1,4 +1,4 @@
-"""One run of an agent as a task: its events, its cancellation and its single ending."""
+"""One turn, run as an asyncio task: its events, its cancellation and its one result."""
 
 from __future__ import annotations
 

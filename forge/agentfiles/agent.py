@@ -58,18 +58,18 @@ _OF_THE_ENVIRONMENT = (
 class FileAgent(Agent):
     """Runs an `AgentFile`. Use it as you would a `DefaultAgent`.
 
-    `provider` and `options` win over the file. The options are `DefaultAgent`'s, and the policies
-    and hooks of `Environment`. Without `approval`, the file and the model may only read.
-    `settings` is for the command, which has those options whole, and so are the `variables` that
-    a batch's row gives to the templates.
+    `provider` and `options` override the file. The options are those of `DefaultAgent`, and the
+    policies and hooks of `Environment`. Without `approval`, the file and the model may only read.
+    Two arguments are for the `forge` command: `settings` holds the options as one value, and
+    `variables` holds a batch row's values for the templates.
 
     `ask` answers the `@interactive` tools. The file may pick from `optional_tools`, `mcp_servers`
     and `named_attachments` (names for paths or URLs). `attach` adds attachments by name, path or
-    URL, and `references` attaches the files that a prompt names as `@path`. If it is text,
-    only that text is searched for them.
+    URL. `references=True` attaches the files that a prompt names as `@path`. If `references` is a
+    string, only that string is searched for them.
 
-    `shell_timeout` is the seconds that a command gets, in place of the profile's. `check` is a
-    command that must pass before a turn that has changed files may finish.
+    `shell_timeout` is a command's time limit in seconds, and overrides the model's profile.
+    `check` is a command that must pass before a turn that has changed files may finish.
     """
 
     def __init__(

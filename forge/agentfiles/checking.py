@@ -1,4 +1,4 @@
-"""Finding a file's faults without running any of it."""
+"""Finding the mistakes in an agent file without running any of it."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What a file would send to a model, found with no model."""
+"""Previewing what an agent file would send to a model, without calling one."""
 
 from __future__ import annotations
 

@@ -87,8 +87,8 @@ def load_agent(
 
     It gets a `spawn_NAME` tool for each of `subagents`.
 
-    `folder` is where names are looked up, and the workspace unless `options` give one. The
-    options are `FileAgent`'s. A subagent whose file names no model has the first agent's.
+    Names are looked up in `folder`, which is also the default workspace. `options` go to
+    `FileAgent`. A subagent whose file names no model uses the main agent's model.
     """
     lead, *others = (read_agent(each, folder=folder, base=base) for each in (agent, *subagents))
     if provider is None:

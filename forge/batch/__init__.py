@@ -1,4 +1,4 @@
-"""One agent over a file of tasks, with a file of results that a second run completes."""
+"""Running one agent over a file of tasks. A second run fills in the results that are missing."""
 
 from forge.batch.ledger import Summary
 from forge.batch.running import run_batch

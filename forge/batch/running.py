@@ -40,8 +40,8 @@ async def run_batch(
 ) -> Summary:
     """Await `run(task)` for each row or file of `tasks` that has no result in `output` yet.
 
-    `prompt` is a template that makes each task's prompt of its columns.
-    What `run` raises becomes that task's error.
+    `prompt` is a template that builds each task's prompt from its columns.
+    If `run` raises an exception, that is recorded as the task's error.
     """
     require_count(concurrency=concurrency)
     form = TaskForm(prompt=prompt)

@@ -1,4 +1,4 @@
-"""Locks between processes, which end with their holder. SQLite has them on every platform."""
+"""Locks between processes, released when their holder exits. SQLite has them on every platform."""
 
 import sqlite3
 from pathlib import Path

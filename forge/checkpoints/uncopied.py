@@ -1,4 +1,4 @@
-"""Following what the store has no copy of: hidden files and folders, caches and huge files.
+"""Tracking the paths that checkpoints do not copy: hidden files and folders, caches, huge files.
 
 Undo cannot bring these back. So it must move them back if a command moved them, and must not
 delete what may be all that is left of them.

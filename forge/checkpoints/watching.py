@@ -1,7 +1,7 @@
 """Watching a folder for the length of a call, and adding what changed to a turn's checkpoint.
 
-Only what changes during a call is the turn's. What you or another Forge do while the model
-thinks, or while it waits for your approval, is not.
+Only changes made during a call belong to the turn. What the user or another Forge process changes
+while the model thinks, or while it waits for approval, does not.
 """
 
 from __future__ import annotations

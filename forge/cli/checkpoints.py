@@ -1,4 +1,4 @@
-"""What `forge diff` and `forge undo` share, and the same two for a chat."""
+"""The code behind `forge diff` and `forge undo`, and behind /diff and /undo in a chat."""
 
 from __future__ import annotations
 

@@ -75,12 +75,12 @@ class Approval:
     `deny` overrides `always_ask`, which overrides `allow`. Each takes `Rule`s or the names of
     tools.
 
-    Where no rule matches, reading is allowed and anything else is asked about. `ask(call, effect)`,
+    If no rule matches, reading is allowed and any other call needs approval. `ask(call, effect)`,
     sync or async, returns True to allow the call, and False or a reason to refuse it. Without
-    `ask`, what would be asked about is refused.
+    `ask`, a call that needs approval is refused.
 
-    With `suspend`, such a call ends the turn instead, to wait for `agent.decide`. `ask` then serves
-    only the calls that cannot wait: a subagent's, and a program's own.
+    With `suspend`, such a call ends the turn instead, to wait for `agent.decide`. `ask` is then
+    used only for calls that cannot wait: those that a subagent or your own program makes.
     """
 
     def __init__(

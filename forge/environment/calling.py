@@ -1,4 +1,4 @@
-"""One call's way through validation, hooks and approval to its tool."""
+"""Taking one call through validation, hooks and approval, and then running its tool."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Judging a shell command by its text. What is not plainly understood is never vouched for."""
+"""Judging a shell command by its text. One that is not fully understood never counts as safe."""
 
 from __future__ import annotations
 

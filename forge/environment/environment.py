@@ -61,17 +61,17 @@ class Environment:
     - `before_tool(call)` returns None to allow the call, a `ToolCall` to run instead, or a string
       to refuse it with that reason.
     - `after_tool(call, result)` returns None, or a `ToolResult` or string to use instead.
-    - `incomplete_work()` is asked when the model finishes. A string goes to the model, and the
-      loop goes on.
-    - `on_tool_error(call, error)` gets an exception other than `ToolError`, whose text the model
-      then does not read. It returns None, or a string for the model.
+    - `incomplete_work()` is called when the model finishes. If it returns a string, the model
+      reads that and the loop goes on.
+    - `on_tool_error(call, error)` gets any exception other than `ToolError`, and the model then
+      does not see the exception's text. It returns None, or a string for the model.
     - `on_event(event)` sees every event. It must be sync and quick.
 
-    A hook gets a `ToolContext`, with the run's `deps`, in a further parameter that is so annotated
-    or has no default.
+    To receive a `ToolContext` with the run's `deps`, give a hook one more parameter that is
+    annotated with that type or has no default.
 
-    `instructions` are strings, or callables that are asked before each model call. Text that
-    changes costs the server its prompt cache. `tasks` brings the task-list tools with it.
+    `instructions` are strings, or functions that are called before each model call. If their text
+    changes, the server cannot reuse its prompt cache. `tasks` also adds the task-list tools.
     """
 
     def __init__(
@@ -192,7 +192,7 @@ class Environment:
 
     @contextlib.contextmanager
     def under(self, approval: Approval) -> Iterator[None]:
-        """Around a turn: its calls, and its subagents', must pass this policy before any other."""
+        """Within this block, calls (subagents' too) must pass this policy before any other."""
         self._approvals.insert(0, approval)
         try:
             yield
@@ -200,14 +200,14 @@ class Environment:
             self._approvals.remove(approval)
 
     def expect_output(self, output_type: Any) -> None:
-        """None goes back to plain answers."""
+        """Set the type that an answer must have. None goes back to plain text."""
         self.expects_output = output_type is not None
         self._registry.put(
             typed_completion(output_type) if self.expects_output else task_completion
         )
 
     async def typed(self, stored: Result) -> Result:
-        """History holds a typed answer as plain JSON. The tool that took it can load it again."""
+        """Convert a stored result's output, which history holds as JSON, back to its type."""
         if not (self.expects_output and stored.reason is Reason.TASK_COMPLETION):
             return stored
         finish = self._registry.tools[stored.reason]
@@ -259,7 +259,7 @@ class Environment:
 
     @contextlib.contextmanager
     def before_answer(self, objection: IncompleteWork) -> Iterator[None]:
-        """For a while, ask this before any answer ends a task, once the other hooks are content."""
+        """Within this block, call `objection` before an answer ends a task, after other hooks."""
         hook = Hook(objection)
         self._hooks.before_answer.append(hook)
         try:

@@ -1,4 +1,4 @@
-"""Admitting a reply's calls where one may have to wait, past the turn's end, for a decision."""
+"""Deciding which of a reply's calls may run, when one may wait for approval after the turn ends."""
 
 from __future__ import annotations
 

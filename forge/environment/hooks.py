@@ -1,4 +1,4 @@
-"""The host program's callables around tool calls. Each may be sync or async."""
+"""The functions that your program runs around tool calls. Each may be sync or async."""
 
 from __future__ import annotations
 

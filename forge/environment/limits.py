@@ -35,8 +35,7 @@ class Limits:
     """Limits on tools, loops and subagents.
 
     `tool_timeout` is in seconds. `tool_output` overrides output limits by tool name.
-
-    A cycle of calls that fills `loop_window` ends the turn; None turns loop detection off.
+    `loop_window` repeating calls end the turn, and None turns loop detection off.
     `subagent_depth` is how many levels of subagents there may be below this agent.
     """
 

@@ -1,4 +1,4 @@
-"""The suite `tasks`: a half to tune on, and a half with other domains and tools to report."""
+"""The suite `tasks`. One half is for tuning. The reporting half has other domains and tools."""
 
 from __future__ import annotations
 

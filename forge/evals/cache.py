@@ -1,4 +1,4 @@
-"""Greedy replies kept by request, so that a rerun pays only for the steps that changed."""
+"""A cache of greedy replies by request, so that a rerun calls the model only for changed steps."""
 
 from __future__ import annotations
 

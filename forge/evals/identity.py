@@ -1,4 +1,4 @@
-"""All that decides a provider's greedy reply, apart from the request."""
+"""Everything besides the request that determines a provider's greedy reply."""
 
 from __future__ import annotations
 

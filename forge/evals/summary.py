@@ -1,4 +1,4 @@
-"""Outcomes added up."""
+"""Totals over the outcomes of an evaluation."""
 
 from __future__ import annotations
 

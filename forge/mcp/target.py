@@ -1,6 +1,6 @@
-"""Where a server is: its settings as they stand at a start, with the variables read.
+"""An MCP server's connection settings, with their variables filled in when it starts.
 
-No error here quotes a value, as the HTTP client's own would: it may hold a key.
+Unlike the HTTP client's errors, those here never quote a value, because it may hold a key.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""A conversation as exchanges, which stay or go whole, and the order in which they go."""
+"""Splitting a conversation into exchanges, each kept or pruned whole, and which to prune first."""
 
 from __future__ import annotations
 

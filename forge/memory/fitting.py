@@ -1,4 +1,4 @@
-"""Fitting a conversation to a model's window, and changing its start as seldom as can be."""
+"""Fitting a conversation into a model's window, while changing its start as rarely as possible."""
 
 from __future__ import annotations
 

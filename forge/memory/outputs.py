@@ -1,4 +1,4 @@
-"""Whole tool outputs, kept for when the conversation holds only a part of one, or a reference."""
+"""Keeps the full text of tool outputs that the conversation has cut or replaced by a reference."""
 
 from __future__ import annotations
 

@@ -1,6 +1,6 @@
-"""Asking for the answer itself where there is no tool to call, which spares teaching calls.
+"""Asking for the answer directly when there are no tools, so the prompt need not teach calls.
 
-The loop still sees a call to `task_completion`, so history, retries and results are as ever.
+The loop still sees a call to `task_completion`, so history, retries and results work as usual.
 """
 
 from __future__ import annotations

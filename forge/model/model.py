@@ -1,4 +1,4 @@
-"""What answers an agent's requests: one model, or whichever of several is up."""
+"""The model that answers an agent's requests: a single one, or the first available of several."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Bounding a model's thinking, and having it act once that is used up."""
+"""Limiting a model's thinking, and asking it to act once it reaches the limit."""
 
 from __future__ import annotations
 

@@ -36,8 +36,8 @@ class FallbackProvider:
 
     A model that failed is tried last for `cooldown` seconds.
 
-    An agent works with each of the `providers` itself, in that model's own protocol. `describe`
-    and `stream` are for other callers, whose one request has to suit every model.
+    An agent calls each of the `providers` directly, in that model's own protocol. `describe` and
+    `stream` are for other callers, which send the same request whichever model answers.
     """
 
     def __init__(self, *models: Provider | str, cooldown: float = 60.0) -> None:
@@ -71,7 +71,7 @@ class FallbackProvider:
         self._down_until[place] = 0.0
 
     async def describe(self) -> ModelInfo:
-        """The first model that is up, with only what any model can do: text, unconstrained."""
+        """Describe the first available model, with only what all can do: unconstrained text."""
         errors: list[ProviderError] = []
         for place in self.order():
             try:
@@ -88,7 +88,7 @@ class FallbackProvider:
         raise all_down(errors)
 
     async def stream(self, request: Request) -> AsyncIterator[Chunk]:
-        """A reply that has begun cannot be taken back here, so the caller's retry moves on."""
+        """Yield a reply. If it fails after it has begun, the caller's retry uses the next model."""
         errors: list[ProviderError] = []
         for place in self.order():
             has_begun = False

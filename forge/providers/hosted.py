@@ -1,4 +1,4 @@
-"""What is assumed of a vendor's model until its server says better."""
+"""The defaults that are assumed for a hosted model until its server reports otherwise."""
 
 from __future__ import annotations
 

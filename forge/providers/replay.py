@@ -40,7 +40,7 @@ _REFERENCE = re.compile(r'read_output (?:with|shows it(?: all)?:) id \\?"?([0-9a
 class ReplayProvider:
     """A provider for tests, which answers with the replies that are recorded in `path`.
 
-    With `record`, or else FORGE_RECORD=1, it asks `model` and writes the file anew.
+    With `record`, or FORGE_RECORD=1 if `record` is None, it asks `model` and rewrites the file.
     """
 
     def __init__(

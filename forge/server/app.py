@@ -45,7 +45,7 @@ def create_app(
 ) -> Starlette:
     """An ASGI app that serves one model. `docs/guides/serve.md` describes the arguments.
 
-    `settings` is for the command, which has them whole. The keywords win over it.
+    `settings` lets the `forge` command pass its options as one value. Keywords override it.
     """
     require_positive(max_body_bytes=max_body_bytes, keep_alive=keep_alive)
     if not isinstance(call_retries, int) or call_retries < 0:

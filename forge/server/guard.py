@@ -1,7 +1,7 @@
 """Who may use the server.
 
-A web page can send requests to loopback, and can point a name of its own there. The first shows
-in `Origin`, and the second in `Host`.
+A web page can send requests to loopback, which the `Origin` header reveals. It can also point its
+own domain name at loopback (DNS rebinding), which the `Host` header reveals.
 """
 
 from __future__ import annotations

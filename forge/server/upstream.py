@@ -1,4 +1,4 @@
-"""The model behind the server, and its stream as a client may be shown it."""
+"""The model behind the server, and the part of its stream that a client may see."""
 
 from __future__ import annotations
 

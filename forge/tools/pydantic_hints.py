@@ -1,6 +1,6 @@
 """Hints that hold pydantic's types or metadata. pydantic gives their schema and checks them.
 
-It is imported only for such a hint, by when the program has imported it too.
+pydantic is imported only for such a hint, and by then the program has already imported it.
 """
 
 from __future__ import annotations

@@ -135,7 +135,7 @@ class TaskList:
         return [tool(each, effect=no_effect) for each in (add_task, update_task, list_tasks)]
 
     def instructions(self) -> str:
-        """The host's tasks as they were given, so that progress leaves the prompt's prefix be."""
+        """Your program's tasks as first given, so that progress does not change the prompt."""
         return "\n".join([_GIVEN, *self._given]) if self._given else ""
 
     def open_work(self) -> str:

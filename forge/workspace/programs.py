@@ -1,6 +1,6 @@
 """Finding the programs that Forge starts for itself, which never come from a workspace.
 
-An agent can write there, and PATH often leads there, as it does with an active virtualenv.
+An agent can write to a workspace, and PATH often points into one, as with an active virtualenv.
 """
 
 from __future__ import annotations

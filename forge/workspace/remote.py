@@ -36,9 +36,8 @@ _SSH_OPTIONS = ("BatchMode=yes", "ConnectTimeout=15", "ServerAliveInterval=15", 
 class RemoteWorkspace(Workspace):
     """A folder on another machine or in a container.
 
-    `address` is ssh://, docker:// or k8s://. `options` are more arguments for that program.
-
-    With no folder in the address, the root is where a command starts there.
+    `address` is ssh://, docker:// or k8s://. `options` are more arguments for ssh, docker or
+    kubectl. If the address names no folder, the root is the folder in which commands start there.
     """
 
     def __init__(

@@ -224,9 +224,10 @@ class Workspace:
         return sorted(found, key=lambda entry: -entry.modified)
 
     async def inherited(self, names: Sequence[str], limit: int) -> Sequence[InheritedFile]:
-        """The start of each file of these names, from the repository's top down to the root.
+        """Read the start of each file with one of these names, from the repository's top down.
 
-        This alone reads above the root. It follows no link out of the repository.
+        It stops at the root. No other method reads above the root, and this one follows no link out
+        of the repository.
         """
         root = await self.working_directory()
         host = self._host
@@ -245,7 +246,7 @@ class Workspace:
         return list(files.values())
 
     async def list(self, path: str = ".", depth: int | None = 1) -> list[DirectoryEntry]:
-        """What .gitignore does not hide, in tree order. A file lists as itself."""
+        """List what .gitignore does not hide, in tree order. For a file, list just that file."""
         root = await self.working_directory()
         async with _searching(path, 30):
             entries = [target := await self._existing(path)]

@@ -1,4 +1,4 @@
-"""The body of an agent file: a template, parted into steps by its directives."""
+"""The body of an agent file: a template that its directives split into steps."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Reading the parts of a Claude Code subagent that mean something else than in Forge's format."""
+"""Reading the fields of a Claude Code subagent that have a different meaning in Forge's format."""
 
 from __future__ import annotations
 

@@ -30,12 +30,12 @@ DEFAULT_MAX_TURNS = 5
 
 @frozen(kw_only=True)
 class AgentFile:
-    """An agent's definition. A scalar that no file sets is None.
+    """An agent's definition. A single-valued field is None if no file sets it.
 
     `parents` are the files that it inherits from, the most distant first. `settings` holds the
     fields that are also flags, such as `protocol`, and each can be read as an attribute too.
-    `warnings` say what of another host's file has no effect. Unless it `takes_other_servers`,
-    the command gives it no MCP server that it does not name.
+    `warnings` name the parts of a file written for another program that have no effect. If
+    `takes_other_servers` is false, the `forge` command gives it only the MCP servers it names.
     """
 
     name: str

@@ -1,4 +1,4 @@
-"""Collecting a file's faults, so that its author can mend them all in one go."""
+"""Collecting the mistakes in an agent file, so that its author can fix them all at once."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What Claude Code's and Tsugite's names for tools, models and fields come to in Forge."""
+"""Forge's equivalents of Claude Code's and Tsugite's names for tools, models and fields."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Putting values into a shell command so that each stays one argument, and text."""
+"""Quoting values in a shell command, so that each stays one argument and never runs as code."""
 
 from __future__ import annotations
 

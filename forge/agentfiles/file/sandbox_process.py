@@ -1,4 +1,4 @@
-"""Running a template in a process of its own, which the system limits and a cancel ends."""
+"""Running a template in its own process, which has resource limits and ends on a cancel."""
 
 from __future__ import annotations
 

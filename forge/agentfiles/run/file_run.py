@@ -1,4 +1,4 @@
-"""One turn of a file's agent: from the user's prompt, through the templates, to the loop."""
+"""One turn of a `FileAgent`: it renders the templates with the prompt, then runs the loop."""
 
 from __future__ import annotations
 

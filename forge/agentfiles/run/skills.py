@@ -1,4 +1,4 @@
-"""Giving a file's agent the project's and the user's skills that its `skills` field names."""
+"""Giving an agent the project and user skills that its file lists under `skills`."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What a file's agent stores with its conversation, so that it can be found and taken up again."""
+"""What a `FileAgent` stores with its conversation, so that it can be found and resumed."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Which start of a command to offer for "always allow". In doubt it is longer, or there is none."""
+"""Choosing the command prefix to offer for "always allow". If unsure, a longer one or none."""
 
 import re
 import shlex

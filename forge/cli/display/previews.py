@@ -1,4 +1,4 @@
-"""What a run would send to the model: the whole of it for `render`, in figures for `--dry-run`."""
+"""Showing what a run would send to the model: in full for `render`, as totals for `--dry-run`."""
 
 from __future__ import annotations
 

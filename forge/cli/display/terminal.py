@@ -1,4 +1,4 @@
-"""Writing to and reading from the terminal. What a model, tool or file says stays text."""
+"""Terminal input and output. Text from a model, tool or file cannot control the terminal."""
 
 import contextlib
 import io

@@ -1,4 +1,4 @@
-"""How calls and notices are put to the user, on any display."""
+"""The wording of calls and notices, which all displays share."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""Choosing the model: the flags for it, and what they leave to the settings."""
+"""The flags that choose a model, with the user's settings as their defaults."""
 
 import os
 from collections.abc import AsyncIterator

@@ -33,7 +33,7 @@ from forge.events import Event, ToolCallEnd
 
 
 def chat(agent: Agent) -> None:
-    """Talk with `agent` in the terminal, until /exit or the end of input. It is left open."""
+    """Talk with `agent` in the terminal until /exit or the end of input. The agent stays open."""
     tolerate_any_text()
     with Output(OutputFlags()) as output:
         asyncio.run(talk(Conversation(agent), output))

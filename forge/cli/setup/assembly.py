@@ -1,4 +1,4 @@
-"""Flags, settings and agent files in, a ready agent out. Every command builds its agent here."""
+"""Building an agent from flags, settings and agent files. Every command builds its agent here."""
 
 from __future__ import annotations
 

@@ -1,6 +1,7 @@
-"""A batch's task as an agent's turn, and the settings that travel with it to a worker.
+"""Running a batch task as an agent's turn, and the settings that are sent with it to a worker.
 
-The batch says what to do. The worker says where, with which permissions, and who gets its keys.
+The batch says what to do. The worker decides where, with which permissions, and which servers
+receive its API keys.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""Keeping the agent files of a project, which may be a stranger's, within what the user allowed."""
+"""Limiting a project's agent files, which may be untrusted, to what the user has allowed."""
 
 from __future__ import annotations
 

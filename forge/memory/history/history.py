@@ -60,7 +60,7 @@ class History:
     """The conversations in a SQLite file, at a `postgresql://` URL, or in a `HistoryStore`.
 
     With `take_over`, an agent continues a conversation even while another is running it, and the
-    other stops at its next step. That suits a worker whose predecessor may only be frozen.
+    other stops at its next step. Use it for a worker that replaces one which may still be alive.
     """
 
     def __init__(

@@ -1,7 +1,7 @@
-"""The host's own labels on a conversation.
+"""The labels that a program puts on a stored conversation.
 
-They are its first entry. So any store holds them, with no table of their own, and they never
-change: a label that names the owner cannot be taken over.
+They are stored as its first entry, so a store needs no extra table for them. They never change, so
+nobody can take over a conversation by changing the label that names its owner.
 """
 
 from __future__ import annotations

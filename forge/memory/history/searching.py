@@ -1,7 +1,8 @@
-"""A search's text as patterns over stored entries, so that a database can rule most of them out.
+"""Turning search text into patterns with which a database can rule out most stored entries.
 
-An entry is JSON in ASCII, so a letter may be an escape, and another one in its other case. The
-patterns match every entry that has the text. They may match more, so the caller reads the matches.
+An entry is ASCII JSON, so a letter may be stored as an escape, which differs between upper and
+lower case. The patterns match every entry that has the text, and perhaps others, so the caller
+checks each match.
 """
 
 from __future__ import annotations

@@ -20,8 +20,7 @@ class ConversationInfo:
     """A summary of a stored conversation.
 
     `title` is the start of the first prompt. Times are in seconds since the epoch.
-
-    `labels` are the host's. They are in the entries, so a store need not keep or give them.
+    `labels` come from your program. The entries hold them, so a store need not save or return them.
     """
 
     id: str
@@ -42,17 +41,18 @@ class HistoryStore(Protocol):
     """
 
     def claim(self, info: ConversationInfo, writer: str, *, take_over: bool) -> int:
-        """Make `writer`, a unique token, the conversation's only writer. Returns its length.
+        """Make `writer`, a unique token, the conversation's only writer, and return its length.
 
-        A new conversation gets all of `info`; an old one its machine, and its agent if named.
-        While another writer is alive this fails with `ConversationBusyError`, unless `take_over`.
+        A new conversation stores all of `info`. An existing one updates its machine, and its agent
+        if `info` names one. While another writer is alive, this raises `ConversationBusyError`
+        unless `take_over` is true.
         """
 
     def append(self, conversation_id: str, writer: str, entries: Sequence[str]) -> None:
         """Store all entries or none. A replaced writer gets `ConversationBusyError`."""
 
     def release(self, conversation_id: str, writer: str) -> None:
-        """End a claim, as the end of the writer's process also must. This never fails."""
+        """End a claim. This never fails. A claim must also end when its writer's process exits."""
 
     def read(self, conversation_id: str) -> list[str]: ...
 

@@ -1,4 +1,4 @@
-"""What servers say when they fail, as Forge's errors. Wording drifts, so matching is loose."""
+"""Turning server errors into Forge's errors. Their wording changes, so matching is loose."""
 
 from __future__ import annotations
 

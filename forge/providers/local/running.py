@@ -1,4 +1,4 @@
-"""Running one of `jobs`, and making a cached file with one so that it is whole or not there."""
+"""Running one of `jobs` in a subprocess, and caching the file it makes only when complete."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Finding the part of a file that is most like a quotation which is not in it. Pure."""
+"""Finding the closest match in a file for quoted text that is not in it. It does no I/O."""
 
 from __future__ import annotations
 

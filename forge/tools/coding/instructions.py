@@ -21,11 +21,12 @@ async def project_instructions(
     budget: int = 32_000,
     approval: ReadPolicy | Sequence[ReadPolicy] = (),
 ) -> str:
-    """The platform, the working directory, and each AGENTS.md from the repository's top down.
+    """Return prompt text with the platform, the working directory and each AGENTS.md.
 
-    `extra_names` are more files to read in each folder, such as CLAUDE.md. `budget` caps the
-    characters taken from all files. The nearest file is served first, as it is the most specific.
-    A file is left out if `approval` withholds it, or any link on the way to it.
+    Files are read from the repository's top folder down. `extra_names` are more files to read in
+    each folder, such as CLAUDE.md. `budget` caps the characters taken from all files, and the
+    nearest file gets its share first, as it is the most specific. A file is left out if `approval`
+    forbids reading it, or any link on the way to it.
     """
     files = await instruction_files(
         workspace, extra_names=extra_names, budget=budget, approval=approval

@@ -1,4 +1,4 @@
-"""Telling that a file's new text is only a part of it, and would lose the rest. Pure."""
+"""Detecting new text for a file that is only a part of it, and would lose the rest. No I/O."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Telling the places in a file apart, for a model whose quotation fits several. Pure."""
+"""Describing each match, when text that a model quoted occurs several times in a file. No I/O."""
 
 from __future__ import annotations
 

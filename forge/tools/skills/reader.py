@@ -22,9 +22,9 @@ _MATCH_TOKENS = 400
 
 
 async def skill_tool(*folders: str | os.PathLike[str], budget: int = 500) -> Tool:
-    """The `read_skill` tool, for the skills that these folders are or hold.
+    """Return the `read_skill` tool. Each folder is either a skill or a folder of skills.
 
-    Their names and descriptions go into the system prompt, within `budget` tokens.
+    The skills' names and descriptions go into the system prompt, within `budget` tokens.
     """
     require_positive(budget=budget)
     finder = SkillFinder()
