@@ -17,6 +17,7 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
+import httpx
 import psutil
 
 from benchmarks.ollama_server import free_port
@@ -41,6 +42,7 @@ settings = xllamacpp.CommonParams()
 settings.model.path = weights
 settings.hostnames = ["127.0.0.1"]
 settings.port = port
+settings.endpoint_metrics = True
 settings.n_parallel = slots
 settings.n_ctx = window * slots
 settings.cpuparams.n_threads = settings.cpuparams_batch.n_threads = threads
@@ -78,6 +80,20 @@ async def outcomes_of(run: str, cases: Sequence[ToolCase], url: str) -> list[Out
         await provider.aclose()
 
 
+def work_of(url: str) -> tuple[str, str]:
+    """What the server has read and written, by its own counts. Cached tokens are not read."""
+    lines = httpx.get(f"{url}/metrics", trust_env=False).text.splitlines()
+    counts = dict(line.removeprefix("llamacpp:").split() for line in lines if line[:1] != "#")
+
+    def work(tokens: str, seconds: str) -> str:
+        return f"{float(counts[tokens]):,.0f} in {float(counts[seconds]):.0f} s"
+
+    return (
+        work("prompt_tokens_total", "prompt_seconds_total"),
+        work("tokens_predicted_total", "tokens_predicted_seconds_total"),
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -97,12 +113,13 @@ def main() -> None:
             started = time.monotonic()
             outcomes = asyncio.run(outcomes_of(run, cases[:AT_ONCE] if has_slots else cases, url))
             seconds = time.monotonic() - started
+            read, written = work_of(url)
         solved = sum(outcome.fault is None for outcome in outcomes)
         each = f"{seconds / solved:.0f}" if solved else "-"
-        written = sum(outcome.output_tokens for outcome in outcomes)
-        rows.append((run, len(outcomes), solved, f"{seconds:.0f}", each, written))
+        rows.append((run, len(outcomes), solved, f"{seconds:.0f}", each, read, written))
         print(*rows[-1], file=sys.stderr)
-    show_table(("Run", "Tasks", "Solved", "Seconds", "For each solved", "Tokens written"), rows)
+    headings = ("Run", "Tasks", "Solved", "Seconds", "For each solved", "Read", "Written")
+    show_table(headings, rows)
 
 
 if __name__ == "__main__":
