@@ -1,5 +1,7 @@
 """What a coding agent is shown of its project before the first step."""
 
+import re
+
 import pytest
 
 from forge._support.tokens import estimate_tokens
@@ -221,3 +223,31 @@ async def test_a_plain_word_names_no_hidden_file(project):
     lay_out(project, {".aws/credentials": "hunter2\n", ".keys/TOKEN.txt": "hunter3\n"})
     [note] = await briefings("Where are the credentials and the token used?", coach=True)
     assert "hunter" not in note
+
+
+@pytest.fixture
+def large(project):
+    """The words "cache" and "order" are on too many lines to search for."""
+    uses = {f"app/use{n}.py": "order = cache(OrderBook, load_order)\n" * 50 for n in range(10)}
+    own = {
+        "lib/a.py": "class OrderBook:\n    pass\n",
+        "lib/b.py": "async def load_order():\n    pass\n",
+        "lib/c.py": "CACHE_EXPIRY = 60\n",
+        "lib/d.py": "# The expiry of a passport.\n",
+        "lib/.e.py": "CACHE_EXPIRY = 'hunter2'\n",
+    }
+    lay_out(project, uses | own)
+
+
+@pytest.mark.parametrize(
+    ("task", "shown"),
+    [
+        ("Where is OrderBook?", ["lib/a.py"]),
+        ("What does load_order do?", ["lib/b.py"]),
+        ("What is the expiry of the cache?", ["lib/c.py"]),
+        ("Is the order in the cache?", []),
+    ],
+)
+async def test_words_that_are_all_over_a_project_do_not_hide_the_rest(large, task, shown):
+    [note] = await briefings(task, coach=True)
+    assert re.findall(r'<attachment name="(.*)">', note) == shown
