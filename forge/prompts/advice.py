@@ -60,6 +60,7 @@ ONLY_WHAT_IS_NEW = (
 NOT_AT_THE_END = "Nothing may follow that file's end. Copy a line of it into old_string, or answer."
 CHECK_THE_FOLDER = "Check the path. The folder that the task speaks of is {folder}/."
 NAMED_SO = "A file has that name. Call read_file on {path}."
+TOO_MANY_MATCHES = "Many more lines match. If the answer is not here, grep for a longer pattern."
 EDIT_FAILED = "That edit has failed. Say which line of the file must change, and copy it exactly."
 PICK_THE_PLACE = "Call edit_file with the old_string and new_string given for the right line."
 RUN_TESTS_FIRST = "You do not know what fails. First call shell with: {command}"

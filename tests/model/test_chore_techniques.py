@@ -327,6 +327,27 @@ class TestSlips:
         assert len(calls_run(agent)) == 2
 
 
+class TestLongSearches:
+    async def shown(self, run, folder, uses):
+        lines = ["use(fee)"] * uses
+        lines[3:3] = ["def fee():", "late = fee()"]
+        lay_out(folder, {"app/fees.py": "\n".join(lines)})
+        agent, requests = await run(
+            "long_searches", "Find the late fee.", call("grep", pattern="fee")
+        )
+        return last_text(requests[1]), results_of(agent)[0].content
+
+    async def test_a_result_that_is_cut_becomes_its_best_lines(self, run, tmp_path):
+        shown, stored = await self.shown(run, tmp_path, 200)
+        assert "app/fees.py:5:late = fee()\napp/fees.py:4:def fee():\n" in shown
+        assert (shown.count("app/fees.py"), advice.TOO_MANY_MATCHES in shown) == (10, True)
+        assert stored.count("app/fees.py") > 10
+
+    async def test_a_whole_result_stays_whole(self, run, tmp_path):
+        shown, _ = await self.shown(run, tmp_path, 30)
+        assert (shown.count("app/fees.py"), advice.TOO_MANY_MATCHES in shown) == (32, False)
+
+
 class TestSignposts:
     TREE = file_list(["app/tax.py", "docs/invoices.txt", "tests/test_tax.py"])
 

@@ -71,6 +71,7 @@ TESTED_APART = (
     "failing_tests",
     "guesses",
     "line_counts",
+    "long_searches",
     "plain_files",
     "read_first",
     "rereads",

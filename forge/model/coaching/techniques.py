@@ -18,6 +18,7 @@ from forge.model.coaching.grounding import Grounding
 from forge.model.coaching.guesses import Guesses
 from forge.model.coaching.intent import Intent
 from forge.model.coaching.line_counts import LineCounts
+from forge.model.coaching.long_searches import LongSearches
 from forge.model.coaching.lookups import Lookups
 from forge.model.coaching.loose_ends import LooseEnds
 from forge.model.coaching.mix_ups import MixUps
@@ -44,6 +45,7 @@ TECHNIQUES: dict[str, type[Technique]] = {
         BriefTools,
         PlainFiles,
         LineCounts,
+        LongSearches,
         FailingTests,
         Retests,
         Pacing,
