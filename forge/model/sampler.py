@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import json
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 
 from attrs import evolve, frozen
@@ -17,9 +17,9 @@ from forge.events import Emit, PromptProgress, RetryEvent, UsageEvent
 from forge.messages import Chunk, ModelInfo, Reply, Request, Usage
 from forge.model.answer_events import AnswerEvents
 from forge.model.direct import DirectProtocol
-from forge.model.native import NativeProtocol
+from forge.model.native import NativeProtocol, NativeReader
 from forge.model.reply_events import ReplyEvents
-from forge.model.text import TextProtocol
+from forge.model.text import TextProtocol, TextReader
 from forge.model.thinking import ThinkingWatch, budget_for
 from forge.protocol.limits import DEFAULT_LIMITS, ReplyLimits, oversized, utf8_size
 from forge.protocol.reading.repetition import loop_period
@@ -40,7 +40,7 @@ _TELL_PROGRESS = ("local", "llamacpp", "compat")
 
 @frozen(kw_only=True)
 class Sampler:
-    """`interrupts` sees a reply's latest text and the tools that it called, and may stop it."""
+    """`interrupts` sees a reply's latest text and its reader, and may stop it."""
 
     provider: Provider
     info: ModelInfo
@@ -48,7 +48,7 @@ class Sampler:
     retry: Retry
     limits: ReplyLimits
     thinking_budget: int | None
-    interrupts: Callable[[str, Sequence[str]], bool] | None
+    interrupts: Callable[[str, NativeReader | TextReader], bool] | None = None
     emit: Emit
     charge: Charge | None
     answer: AnswerEvents | None
@@ -137,7 +137,7 @@ class Sampler:
                     await asyncio.sleep(0)
                 if self.interrupts is not None and characters - looked_at >= _LOOK_EVERY:
                     looked_at = characters
-                    if self.interrupts(recent, reader.call_names):
+                    if self.interrupts(recent, reader):
                         finish_reason = "length"  # So that a call that is cut never runs.
                         break
             if finish_reason == "length":

@@ -12,6 +12,7 @@ from forge.messages import ModelInfo, Reply, Request, ToolSpec
 from forge.model.answer_events import AnswerEvents
 from forge.model.coaching.coach import Coach
 from forge.model.coaching.step import coached_reply
+from forge.model.coaching.watch import Watch
 from forge.model.direct import DirectProtocol, lone_completion
 from forge.model.families import can_choose, is_coached, style_for
 from forge.model.native import NativeProtocol
@@ -169,22 +170,22 @@ class SingleModel:
             retry=self._retry,
             limits=self._limits,
             thinking_budget=self._settings.thinking_budget,
-            interrupts=partial(self._coach.interrupts, prompt=prompt) if self._coach else None,
             emit=emit,
             charge=charge,
             answer=None if request.tool_choice == "none" else answer,
         )
 
         if direct := self._direct_protocol(request):
-            sampler = evolve(sampler, protocol=direct, interrupts=None)
+            sampler = evolve(sampler, protocol=direct)
             return direct.as_call(await sampler.reply(direct.encode(request, prompt)))
 
-        async def ask(request: Request, shown: Prompt) -> Reply:
+        async def ask(request: Request, shown: Prompt, watch: Watch | None) -> Reply:
             sent = self._protocol.encode(request, shown)
             if sent.constraint is None and self._grammar_stops_thinking(info):
                 # As in the other requests, since a template may say so at the prompt's start.
                 sent = evolve(sent, reasoning_effort="none")
-            reply = await sampler.reply(sent, takes_text=shown.preamble.allow_text)
+            watched = evolve(sampler, interrupts=watch.interrupts) if watch else sampler
+            reply = await watched.reply(sent, takes_text=shown.preamble.allow_text)
             return reply if self._settings.output_type is None else as_completion(reply, request)
 
         return await coached_reply(
@@ -205,7 +206,7 @@ class SingleModel:
                 sampler.emit(event)
 
         try:
-            return (await evolve(sampler, emit=emit, answer=None, interrupts=None).reply(sent)).text
+            return (await evolve(sampler, emit=emit, answer=None).reply(sent)).text
         except ContextOverflowError:  # The question did not fit, though the step did.
             return ""
 

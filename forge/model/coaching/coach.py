@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from attrs import evolve
 
-from forge.messages import Message, Reason, Reply
+from forge.messages import Message, Reason, Reply, ToolCall
 from forge.model.coaching.conversation import this_task
 from forge.model.coaching.technique import Inquiry, Objection, Technique
 from forge.prompts.prompt import Prompt
@@ -35,6 +35,9 @@ class Coach:
 
     def interrupts(self, text: str, calls: Sequence[str], prompt: Prompt) -> bool:
         return any(technique.interrupts(text, calls, prompt) for technique in self._techniques)
+
+    def doubts(self, begun: ToolCall, prompt: Prompt) -> bool:
+        return any(technique.doubts(begun, prompt) for technique in self._techniques)
 
     def review(self, reply: Reply, prompt: Prompt, *, only_refusals: bool) -> Reply | Objection:
         """The reply as the techniques leave it, or the first objection to it."""

@@ -8,7 +8,7 @@ import re
 from attrs import evolve
 
 from forge.messages import Reply, ToolCall, ToolSpec
-from forge.model.coaching.conversation import outcomes, task_text, writes_in
+from forge.model.coaching.conversation import WORKSPACE_TOOLS, outcomes, task_text, writes_in
 from forge.model.coaching.lookups import lookups_for, sources_of
 from forge.model.coaching.technique import Objection, Technique
 from forge.model.coaching.values.arguments import (
@@ -36,6 +36,14 @@ _PLAIN_WORDS = re.compile(r"[A-Za-z][a-z]+(?: [^\W\d]+)*")
 
 class Grounding(Technique):
     name = "grounding"
+
+    def doubts(self, begun: ToolCall, prompt: Prompt) -> bool:
+        """A later value can excuse a sum's figure, and techniques expect a whole edit."""
+        reply = Reply(attempts=(begun,))
+        tools = [tool for _, tool in writes_in(reply, prompt)]
+        if begun.name in WORKSPACE_TOOLS or any(map(seems_to_read, tools)):
+            return False
+        return isinstance(self.review(reply, prompt), Objection)
 
     def review(self, reply: Reply, prompt: Prompt) -> Reply | Objection:
         if any(message.images for message in prompt.messages):

@@ -12,12 +12,13 @@ from forge.messages import Message, Reason, Reply, Request
 from forge.model.coaching.coach import MOST_REFUSALS, Coach
 from forge.model.coaching.conversation import final_words, may_write, tool_named
 from forge.model.coaching.technique import Objection
+from forge.model.coaching.watch import Watch
 from forge.model.coaching.words import is_general, seems_to_act
 from forge.prompts import advice
 from forge.prompts.prompt import Prompt
 
-Ask = Callable[[Request, Prompt], Awaitable[Reply]]
-"""Shows the model a prompt, with the request's settings."""
+Ask = Callable[[Request, Prompt, Watch | None], Awaitable[Reply]]
+"""Shows the model a prompt, with the request's settings. The watch may stop its reply."""
 Consult = Callable[[Request, Prompt], Awaitable[str]]
 """The same for a few words of text, which nobody else sees."""
 
@@ -28,20 +29,23 @@ _ABANDONED = "Stopped after three refused replies. {reason} That call did not ru
 async def coached_reply(
     coach: Coach, request: Request, prompt: Prompt, ask: Ask, consult: Consult, emit: Emit
 ) -> Reply:
-    reply = await ask(request, coach.prepare(prompt))
+    shown = coach.prepare(prompt)
     if request.tool_choice == "none" or not coach:
-        return reply
-    usage = reply.usage  # Only the first prompt is the caller's own.
+        return await ask(request, shown, Watch(coach, prompt) if coach else None)
     feedback: list[Message] = []
     has_objected = False
     may_only_look = False
     refusals = coach.refusals_in(prompt)
     prompt = evolve(prompt, refused_earlier=tuple(refusals))
     attempt = 1
+    watch = Watch(coach, prompt)
+    reply = await ask(request, shown, watch)
+    usage = reply.usage  # Only the first prompt is the caller's own.
     while True:
         judged = _with_tools_of(reply, prompt)
         unchosen = _unchosen_act(reply, judged) if may_only_look else None
-        verdict = unchosen or coach.review(reply, judged, only_refusals=has_objected)
+        refusal = unchosen or watch.objection
+        verdict = refusal or coach.review(reply, judged, only_refusals=has_objected)
         while isinstance(verdict, Reply) and (inquiry := coach.inquire(verdict, prompt)):
             question = Message("user", inquiry.question, is_note=True)
             shown = coach.prepare(evolve(prompt, messages=(*prompt.messages, question)))
@@ -67,7 +71,8 @@ async def coached_reply(
         if prompt.refused and len(refusals) + 1 == MOST_REFUSALS:  # One more would end the turn.
             writes = frozenset(tool.name for tool in request.tools if may_write(tool))
             shown = evolve(shown, withheld=writes)
-        reply = await ask(_with_room_for(feedback, request), shown)
+        watch = Watch(coach, prompt)
+        reply = await ask(_with_room_for(feedback, request), shown, watch)
 
 
 def _unchosen_act(reply: Reply, prompt: Prompt) -> Objection | None:

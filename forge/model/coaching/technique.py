@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from attrs import frozen
 
-from forge.messages import Reply
+from forge.messages import Reply, ToolCall
 from forge.prompts.prompt import Prompt
 
 
@@ -60,6 +60,10 @@ class Technique:
 
     def interrupts(self, text: str, calls: Sequence[str], prompt: Prompt) -> bool:
         """Whether to stop a reply now. `text` is its latest part, and `calls` the tools so far."""
+        return False
+
+    def doubts(self, begun: ToolCall, prompt: Prompt) -> bool:
+        """Whether `review` will refuse a call that opens with these arguments, whatever follows."""
         return False
 
     def review(self, reply: Reply, prompt: Prompt) -> Reply | Objection:
