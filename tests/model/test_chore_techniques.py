@@ -69,6 +69,9 @@ def last_text(request):
         "in tax.py, which function rounds",
         "What is the rate? Give the number only.",
         "Looking at the code, what does net do and who calls it?",
+        "Read tax.py and tell me which rate it needs",
+        "Please look through the tests, then explain what they cover.",
+        "Open a.toml and say whether debug is on.",
     ],
 )
 def test_these_only_ask(task):
@@ -95,6 +98,11 @@ def test_these_only_ask(task):
         "Where is the typo? Get rid of it.",
         "Why is net slow, and can you see a way? Please optimise tax.py.",
         "Explain what is wrong and mend it.",
+        "Optimise net and tell me what you did.",
+        "Read tax.py, optimise net and tell me what you did.",
+        "Read tax.py and tell me the rate, then double it.",
+        "Find a way to fix net and tell me when it is done.",
+        "Read tax.py and explain net in a comment.",
         "Explain net in a docstring.",
         "Count the rows into n.txt.",
         "",

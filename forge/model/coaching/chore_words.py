@@ -16,11 +16,16 @@ _CHANGE = re.compile(rf"(?i)\b(?:{_VERBS}|needs?|should|want|run)\b")
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|\n")
 _CLAUSE_END = re.compile(rf"(?i){_SENTENCE_END.pattern}|(?:,| and| then) (?=(?:{_VERBS})\b)")
 _POLITE = r"\W*(?:(?:and|also|so|hey|now|then|please|just|(?:can|could) you)\W+)*"
+_NOT_IN_WRITING = r"(?!.*\b(?:into|in (?:a|its) (?:comment|docstring))\b)"
 _ASKING = re.compile(
     rf"(?i)(?:^|[,:] ){_POLITE}"
     r"(?:(?P<wh>wh(?:at|ich|o|ere|en|y)|how)\b(?! (?:about|if|not|don['’]t)\b)"
     r"|(?:is|are|does|do we)\b(?! it possible)(?=.*\?)|(?:tell|show) me\b"
-    r"|(?:count|explain)\b(?!.*\b(?:into|in (?:a|its) (?:comment|docstring))\b))"
+    rf"|(?:count|explain)\b{_NOT_IN_WRITING})"
+)
+_LOOKS_AND_TELLS = re.compile(
+    rf"(?i){_POLITE}(?:read|open|look|check|search|find|go through)\b(?:(?! and | then )[^,])+"
+    rf",? (?:and then|and|then) (?=(?:tell me|show me|explain|say)\b){_NOT_IN_WRITING}"
 )
 _INVERTED = re.compile(r"(?i)['’]?s\b| (?:is|are|was|were|do|does|did|can|will|in)\b")
 _FURTHER_WISH = re.compile(
@@ -97,12 +102,19 @@ def only_asks(task: str) -> bool:
     """Whether the task is a question, and nothing in it may be a wish for a change."""
     has_asked = False
     for sentence in _SENTENCE_END.split(task):
-        asking = _question_in(sentence)
-        start = asking.start() if asking else len(sentence)
+        asks_at = _start_of_question(sentence)
+        start = len(sentence) if asks_at is None else asks_at
         if _may_order_a_change(sentence[:start]) or _FURTHER_WISH.search(sentence, start):
             return False
-        has_asked = has_asked or asking is not None
+        has_asked = has_asked or asks_at is not None
     return has_asked
+
+
+def _start_of_question(sentence: str) -> int | None:
+    if telling := _LOOKS_AND_TELLS.match(sentence):
+        return telling.end()
+    asking = _question_in(sentence)
+    return asking.start() if asking else None
 
 
 def _question_in(sentence: str) -> re.Match[str] | None:
