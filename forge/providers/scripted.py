@@ -44,7 +44,8 @@ class ScriptedProvider:
         self.requests.append(request)
         if not self._replies:
             raise ProviderError(
-                f"The script has no reply for request {len(self.requests)}. Add one to it."
+                f"The script has no reply for request {len(self.requests)}. Add one, or see "
+                "whether a call was refused: requests[-1].messages[-1] has Forge's last message."
             )
         reply = self._replies.popleft()
         if isinstance(reply, Exception):
