@@ -11,8 +11,8 @@ from forge.events import Emit, Event, UsageEvent, WarningEvent
 from forge.messages import ModelInfo, Reply, Request, ToolSpec
 from forge.model.answer_events import AnswerEvents
 from forge.model.coaching.coach import Coach
+from forge.model.coaching.reply_watch import ReplyWatch
 from forge.model.coaching.step import coached_reply
-from forge.model.coaching.watch import Watch
 from forge.model.direct import DirectProtocol, lone_completion
 from forge.model.families import can_choose, is_coached, style_for
 from forge.model.native import NativeProtocol
@@ -179,7 +179,7 @@ class SingleModel:
             sampler = evolve(sampler, protocol=direct)
             return direct.as_call(await sampler.reply(direct.encode(request, prompt)))
 
-        async def ask(request: Request, shown: Prompt, watch: Watch | None) -> Reply:
+        async def ask(request: Request, shown: Prompt, watch: ReplyWatch | None) -> Reply:
             sent = self._protocol.encode(request, shown)
             if sent.constraint is None and self._grammar_stops_thinking(info):
                 # As in the other requests, since a template may say so at the prompt's start.

@@ -11,13 +11,13 @@ from forge.events import Emit, RetryEvent, WarningEvent
 from forge.messages import Message, Reason, Reply, Request
 from forge.model.coaching.coach import MOST_REFUSALS, Coach
 from forge.model.coaching.conversation import final_words, may_write, tool_named
+from forge.model.coaching.reply_watch import ReplyWatch
 from forge.model.coaching.technique import Objection
-from forge.model.coaching.watch import Watch
 from forge.model.coaching.words import is_general, seems_to_act
 from forge.prompts import advice
 from forge.prompts.prompt import Prompt
 
-Ask = Callable[[Request, Prompt, Watch | None], Awaitable[Reply]]
+Ask = Callable[[Request, Prompt, ReplyWatch | None], Awaitable[Reply]]
 """Shows the model a prompt, with the request's settings. The watch may stop its reply."""
 Consult = Callable[[Request, Prompt], Awaitable[str]]
 """The same for a few words of text, which nobody else sees."""
@@ -31,14 +31,14 @@ async def coached_reply(
 ) -> Reply:
     shown = coach.prepare(prompt)
     if request.tool_choice == "none" or not coach:
-        return await ask(request, shown, Watch(coach, prompt) if coach else None)
+        return await ask(request, shown, ReplyWatch(coach, prompt) if coach else None)
     feedback: list[Message] = []
     has_objected = False
     may_only_look = False
     refusals = coach.refusals_in(prompt)
     prompt = evolve(prompt, refused_earlier=tuple(refusals))
     attempt = 1
-    watch = Watch(coach, prompt)
+    watch = ReplyWatch(coach, prompt)
     reply = await ask(request, shown, watch)
     usage = reply.usage  # Only the first prompt is the caller's own.
     while True:
@@ -71,7 +71,7 @@ async def coached_reply(
         if prompt.refused and len(refusals) + 1 == MOST_REFUSALS:  # One more would end the turn.
             writes = frozenset(tool.name for tool in request.tools if may_write(tool))
             shown = evolve(shown, withheld=writes)
-        watch = Watch(coach, prompt)
+        watch = ReplyWatch(coach, prompt)
         reply = await ask(_with_room_for(feedback, request), shown, watch)
 
 

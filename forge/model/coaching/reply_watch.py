@@ -15,7 +15,7 @@ from forge.prompts.prompt import Prompt
 _MOST_CHARACTERS = 1000
 
 
-class Watch:
+class ReplyWatch:
     """Serves one reply. `objection` is set if that was stopped at a value that is refused."""
 
     def __init__(self, coach: Coach, prompt: Prompt) -> None:
