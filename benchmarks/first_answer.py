@@ -1,4 +1,4 @@
-"""The wait for a question about one file, and its memory, against an earlier commit on the same model.
+"""The wait for a question about one file, and its memory, against an earlier commit.
 
     python -m benchmarks.first_answer [--model HUB_ID] [--baseline 702aefb] [--repeats 3]
 
