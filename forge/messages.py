@@ -316,7 +316,8 @@ class Result(Generic[OutputT]):
 
     `output` is the typed answer, or the value of the tool that stopped the turn.
 
-    `writes` are the calls that succeeded, of tools that are not known to be read-only.
+    `writes` are the calls that ran, of tools that are not known to be read-only. They include a
+    command that failed and a call that was cut off, but no call whose tool raised an error.
     `pending` are the calls that wait for a decision, as they would run.
     """
 

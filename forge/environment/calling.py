@@ -76,14 +76,19 @@ class Caller:
     async def execute(
         self, admitted: AdmittedCall, context: ToolContext, on_write: Callable[[ToolCall], None]
     ) -> ToolResult:
-        """`on_write` hears of a write that succeeded, whatever a hook then makes of its result."""
+        """`on_write` hears of a write that ran, whatever a hook then makes of its result."""
         tool = admitted.tool
         call = admitted.call
         as_run = copied(call) if _may_change_things(tool) else None  # The tool may alter its own.
+        has_run = False
         async with self._checkpoint(admitted):
-            result = await self._run(tool, call, context)
-            if as_run is not None and not result.is_error:
-                on_write(as_run)
+            try:
+                result = await self._run(tool, call, context)
+                has_run = result.may_have_written or not result.is_error
+            finally:
+                # A call that was cut off may have done its work, or go on to do it on its thread.
+                if as_run is not None and (has_run or context.cancelled):
+                    on_write(as_run)
         return await self.hooks.after(call, result, context)
 
     def _checkpoint(self, admitted: AdmittedCall) -> contextlib.AbstractAsyncContextManager[None]:

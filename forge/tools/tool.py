@@ -76,6 +76,9 @@ class ToolResult:
     The model reads `content`, and your program gets `value`.
 
     `images` are shown to the model too. Each is given as a path, a file's bytes or an `Image`.
+
+    `may_have_written` marks an error that came after the work had begun, as a failed command's
+    does. The call is then listed in `Result.writes`.
     """
 
     content: str = field(converter=as_text)
@@ -83,6 +86,7 @@ class ToolResult:
     stop_run: bool = field(default=False, kw_only=True)
     value: Any = field(default=None, kw_only=True)
     images: tuple[Image, ...] = field(default=(), converter=load_images, kw_only=True)
+    may_have_written: bool = field(default=False, eq=False, kw_only=True)
 
     @classmethod
     def of(cls, value: Any) -> ToolResult:

@@ -1,14 +1,18 @@
 """What holds for any coached model, with tools that nobody has marked."""
 
+import asyncio
 import json
 
 import pytest
 
 from forge import Chunk, DefaultAgent, Environment, ModelInfo, Reason, State, ToolCall, ToolError
 from forge import tool as as_tool
+from forge.environment import Limits
 from forge.memory import History
 from forge.providers import ScriptedProvider
 from forge.subagents import spawn_tool
+from forge.tools import coding_tools
+from forge.workspace import LocalWorkspace
 from tests.model.test_coaching import Small, offered
 from tests.scripting import call, done, events_of
 
@@ -301,6 +305,29 @@ async def test_the_result_names_the_writes_whatever_the_model_says(tmp_path):
     assert (await agent.run()).writes == expected
     with History(path) as history:
         assert history.get(agent.conversation_id).result.writes == expected
+
+
+@pytest.mark.parametrize(
+    ("command", "is_listed"), [("touch made; exit 1", True), ("sleep 9", True), (" ", False)]
+)
+async def test_a_command_that_ran_is_a_write_however_it_ended(tmp_path, command, is_listed):
+    tools = coding_tools(LocalWorkspace(tmp_path), shell_timeout=0.2)
+    agent = DefaultAgent(ScriptedProvider([call("shell", command=command), done()]), tools=tools)
+    result = await agent.run("Go.")
+    assert [each.name for each in result.writes] == ["shell"] * is_listed
+
+
+@pytest.mark.parametrize("ending", ["cancel", "timeout"])
+async def test_a_write_that_was_cut_off_is_listed(ending):
+    async def ring_bell() -> None:
+        if ending == "cancel":
+            agent.cancel()
+        await asyncio.Event().wait()
+
+    limits = Limits(tool_timeout=0.01 if ending == "timeout" else None)
+    environment = Environment([ring_bell], limits=limits)
+    agent = DefaultAgent(ScriptedProvider([BELL, done()]), environment=environment)
+    assert (await agent.run("Go.")).writes == (ToolCall("ring_bell", {}),)
 
 
 @pytest.mark.parametrize(

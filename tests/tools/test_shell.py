@@ -2,10 +2,13 @@
 
 import random
 import re
+import shutil
+import sys
 
 import pytest
 
 from forge.errors import ToolError
+from forge.tools import coding_tools
 from forge.workspace import LocalWorkspace
 from tests.workspaces import Kit, lay_out
 
@@ -34,6 +37,17 @@ async def test_time_limits(tmp_path, asked, status):
     kit = Kit.on(LocalWorkspace(tmp_path), shell_timeout=0.02, max_shell_timeout=0.05)
     result = await kit.shell(command="exec sleep 100", timeout_ms=asked)
     assert (result.content, result.is_error) == (status, True)
+
+
+@pytest.mark.parametrize("has_python3", [True, False])
+async def test_a_missing_python_is_given_its_other_name(tmp_path, monkeypatch, has_python3):
+    (tmp_path / "bash").symlink_to(shutil.which("bash"))
+    (tmp_path / "sh").symlink_to(shutil.which("sh"))
+    if has_python3:
+        (tmp_path / "python3").symlink_to(sys.executable)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    result = await Kit(coding_tools(LocalWorkspace(tmp_path))).shell(command="python a.py")
+    assert ("[Run the command with python3.]\n[exit code 127" in result.content) is has_python3
 
 
 async def test_each_command_starts_afresh(kit, tmp_path):

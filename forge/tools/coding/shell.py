@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 from attrs import evolve, field, frozen
@@ -25,6 +26,8 @@ _RUNNING = (
 )
 # A job that fails at once should say so at once.
 _FIRST_LOOK_SECONDS = 0.5
+_NOT_FOUND = 127
+_MISSING_PYTHON = re.compile(r": (python|pip): (?:command )?not found")
 
 
 def shell_tool(workspace: Workspace, timeout: float, max_timeout: float) -> FunctionTool:
@@ -102,7 +105,21 @@ class Shell:
             advice = f" timeout_ms can be up to {most:.0f}." if limit < most else ""
             status = f"[Timed out after {limit:.0f} ms and was stopped.{advice}]"
         output = await as_shown(ended.output)
-        return ToolResult(with_status(output, status), is_error=ended.exit_code != 0, value=output)
+        shown = output
+        if ended.exit_code == _NOT_FOUND and (advice := await self._other_name(output)):
+            shown = with_status(output, advice)
+        has_failed = ended.exit_code != 0
+        return ToolResult(
+            with_status(shown, status), is_error=has_failed, value=output, may_have_written=True
+        )
+
+    async def _other_name(self, output: str) -> str | None:
+        """Many systems have python3 and no python, and a small model does not think of that."""
+        if not (missing := _MISSING_PYTHON.search(output[-500:])):
+            return None
+        name = f"{missing[1]}3"
+        found = await self.workspace.run(f"command -v {name}", timeout=self.timeout)
+        return f"[Run the command with {name}.]" if found.exit_code == 0 else None
 
     async def _attend(self, number: int, seconds: float, *, stop: bool) -> ToolResult:
         """A job's new output and its state, once it has ended or `seconds` have passed."""
@@ -118,4 +135,6 @@ class Shell:
         else:
             status = exit_status(ended)
         has_failed = ended is not None and bool(ended.exit_code)
-        return ToolResult(with_status(output, status), is_error=has_failed, value=output)
+        return ToolResult(
+            with_status(output, status), is_error=has_failed, value=output, may_have_written=True
+        )
