@@ -382,6 +382,25 @@ class TestSignposts:
         _, requests = await run("signposts", task, write, note=self.TREE)
         assert ("speaks of is docs/" in last_text(requests[1])) is is_questioned
 
+    @pytest.mark.parametrize(
+        ("task", "path", "is_questioned"),
+        [
+            ("Write a.py.", "app/a.py", True),
+            ("Write a.py.", "letter_a.py", True),
+            ("Write a.py.", "./a.py", False),
+            ("Write a.py.", "notes.txt", False),
+            ("Write a.py and b.py.", "app/a.py", False),
+            ("Write a.py for the app.", "app/a.py", False),
+            ("Write a.py beside the others.", "app/a.py", False),
+            ("Write a helper for tax.py.", "helper.py", False),
+            ("Write a Node.js server.", "server.js", False),
+        ],
+    )
+    async def test_a_new_file_under_another_name(self, run, task, path, is_questioned):
+        write = call("write_file", path=path, content="x")
+        _, requests = await run("signposts", task, write, note=self.TREE)
+        assert ("the task names is" in last_text(requests[1])) is is_questioned
+
 
 async def test_a_failed_assertion_points_to_the_module_that_it_calls(run):
     failure = call("shell", command="echo '    assert tax.net(10) == 4'; exit 1")
@@ -549,8 +568,16 @@ class TestRereads:
         agent, _ = await run("rereads", "What is it?", READ, call("shell", command="true"), READ)
         assert calls_run(agent) == ["read_file", "shell", "read_file"]
 
-    async def test_other_tasks_may_read_again(self, run):
-        agent, _ = await run("rereads", "Fix it.", READ, READ)
+    @pytest.mark.parametrize(
+        ("task", "read"), [("Fix it.", READ), ("What is it?", call("read_file", path="gone.py"))]
+    )
+    async def test_one_that_is_no_answer_is_questioned_once(self, run, task, read):
+        agent, requests = await run("rereads", task, read, f"Let me see.\n{read}", read)
+        assert advice.SAME_RESULT in last_text(requests[2])
+        assert calls_run(agent) == ["read_file", "read_file"]
+
+    async def test_a_task_that_waits_may_poll(self, run):
+        agent, _ = await run("rereads", "Read it again until the rate is 6.", READ, READ)
         assert calls_run(agent) == ["read_file", "read_file"]
 
 

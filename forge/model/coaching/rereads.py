@@ -1,4 +1,4 @@
-"""For a question about a project, a read that was made already is left out.
+"""A read of a project that was made already, with nothing changed since, is questioned.
 
 A small model often gives the answer, and then reads the same file again, step after step.
 """
@@ -7,33 +7,43 @@ from __future__ import annotations
 
 from attrs import evolve
 
-from forge.messages import Reply
+from forge.messages import Message, Reply, ToolCall
 from forge.model.coaching.chore_words import only_asks
 from forge.model.coaching.conversation import WORKSPACE_TOOLS, has_built_in, outcomes, short_task
+from forge.model.coaching.repeat_wishes import waits
 from forge.model.coaching.technique import Objection, Technique
 from forge.prompts import advice
 from forge.prompts.prompt import Prompt
+
+_READS = ("read_file", "grep", "list_files")
 
 
 class Rereads(Technique):
     name = "rereads"
 
     def review(self, reply: Reply, prompt: Prompt) -> Reply | Objection:
-        is_a_question = only_asks(short_task(prompt.messages))
-        if not (reply.attempts and is_a_question and has_built_in("read_file", prompt)):
+        task = short_task(prompt.messages)
+        if not (reply.attempts and has_built_in("read_file", prompt)) or waits(task):
             return reply
-        made: list[tuple[str, object]] = []
-        for call, result in outcomes(prompt.messages):
-            if call.name in WORKSPACE_TOOLS:  # The files may be different now.
-                made.clear()
-            elif call.name in ("read_file", "grep") and not result.is_error:
-                made.append((call.name, call.arguments))
-        if any((call.name, call.arguments) not in made for call in reply.attempts):
+        results = [_earlier_result(call, prompt) for call in reply.attempts]
+        if None in results:
             return reply
-        if reply.text.strip():
+        has_the_answer = only_asks(task) and not any(it and it.is_error for it in results)
+        if has_the_answer and reply.text.strip():
             return evolve(reply, attempts=())
         return Objection(
             reason="The model repeated a read that it had made.",
-            advice=advice.ALREADY_READ,
+            advice=advice.ALREADY_READ if has_the_answer else advice.SAME_RESULT,
             wants_words=True,
         )
+
+
+def _earlier_result(read: ToolCall, prompt: Prompt) -> Message | None:
+    if read.name not in _READS:
+        return None
+    for call, result in reversed(outcomes(prompt.messages)):
+        if call.name in WORKSPACE_TOOLS:  # The files may be different now.
+            break
+        if (call.name, call.arguments) == (read.name, read.arguments):
+            return result
+    return None

@@ -11,6 +11,7 @@ from attrs import evolve
 from forge.messages import Message, Reply
 from forge.model.coaching.conversation import has_built_in, short_task, with_calls
 from forge.model.coaching.rows import has_phrase
+from forge.model.coaching.seen_files import lines_known
 from forge.model.coaching.technique import Objection, Technique
 from forge.model.coaching.words import stems
 from forge.prompts import advice
@@ -19,6 +20,8 @@ from forge.prompts.prompt import Prompt
 
 _DESCRIBES_A_PLACE = re.compile(r"(?i)\b(?:folder|directory|next to|beside|alongside)\b")
 _AT_THE_TOP = re.compile(r"(?i)\b(?:root|top|this folder|this directory|current|new folder)\b")
+# Not a name such as Node.js.
+_FILE_NAME = re.compile(r"(?<![\w./-])(?![A-Z][a-z]+\.js)[\w/-]+\.[a-z]+\b")
 
 
 class Signposts(Technique):
@@ -39,25 +42,54 @@ class Signposts(Technique):
         return evolve(prompt, messages=tuple(shown))
 
     def review(self, reply: Reply, prompt: Prompt) -> Reply | Objection:
-        """A new file is questioned once if it is not in the folder that the task describes."""
-        task = short_task(prompt.messages)
-        is_described = _DESCRIBES_A_PLACE.search(task) and not _AT_THE_TOP.search(task)
-        if not (is_described and has_built_in("edit_file", prompt)):
+        """A new file is questioned once if it is not where the task wants it."""
+        if not has_built_in("edit_file", prompt):
             return reply
+        task = short_task(prompt.messages)
         paths = [path for m in prompt.messages if m.is_note for path in listed_files(m.content)]
         for call in reply.calls:
             if call.name != "write_file":
                 continue
             path = posixpath.normpath(call.arguments["path"])
-            folder, name = posixpath.split(path)
-            meant = _folders_spoken_of(task.replace(name, ""), paths)
+            folder = posixpath.dirname(path)
             is_spelt_out = folder and (path in task or has_phrase(task, folder))
-            if len(meant) == 1 and folder not in meant and not (is_spelt_out or path in paths):
-                return Objection(
-                    reason=f"The model would have created {path}, outside {meant[0]}/.",
-                    advice=advice.CHECK_THE_FOLDER.format(folder=meant[0]),
-                )
+            if is_spelt_out or path in paths:
+                continue
+            if objection := _to_the_folder(path, task, paths) or _to_the_name(path, task, prompt):
+                return objection
         return reply
+
+
+def _to_the_folder(path: str, task: str, paths: Sequence[str]) -> Objection | None:
+    if not _DESCRIBES_A_PLACE.search(task) or _AT_THE_TOP.search(task):
+        return None
+    folder, name = posixpath.split(path)
+    meant = _folders_spoken_of(task.replace(name, ""), paths)
+    if len(meant) != 1 or folder in meant:
+        return None
+    return Objection(
+        reason=f"The model would have created {path}, outside {meant[0]}/.",
+        advice=advice.CHECK_THE_FOLDER.format(folder=meant[0]),
+    )
+
+
+def _to_the_name(path: str, task: str, prompt: Prompt) -> Objection | None:
+    """If the task names one new file of this type, and no place for it, that name is its path."""
+    folder = posixpath.dirname(path)
+    if _DESCRIBES_A_PLACE.search(task) or not stems(folder).isdisjoint(stems(task)):
+        return None
+    ending = posixpath.splitext(path)[1]
+    named = {name for name in _FILE_NAME.findall(task) if posixpath.splitext(name)[1] == ending}
+    if len(named) != 1 or path in named:
+        return None
+    name = named.pop()
+    shown = (m for m in prompt.messages if m.is_note or (m.role == "tool" and not m.is_error))
+    if any(name in message.content for message in shown) or lines_known(path, prompt):
+        return None
+    return Objection(
+        reason=f"The model would have created {path}, though the task names {name}.",
+        advice=advice.CHECK_THE_NAME.format(path=name),
+    )
 
 
 def _with_the_file_named(result: Message, pattern: str, paths: Sequence[str]) -> Message:
