@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from forge.protocol.schema.definitions import name_in
 from forge.protocol.schema.patterns import PatternMatcher
+from forge.protocol.schema.plain import plainly_passes
 from forge.protocol.schema.subschemas import Schema, subschemas
 
 if TYPE_CHECKING:
@@ -39,6 +40,8 @@ class Check:
         """The first few. They are remembered: each branch of a recursive union asks again."""
         key = (id(value), id(schema))
         if key not in self._known:
+            if plainly_passes(value, schema):
+                return []
             token = _running.set(self)
             try:
                 found = islice(_validator().descend(value, schema), _MOST_ERRORS)

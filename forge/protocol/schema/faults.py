@@ -10,6 +10,7 @@ from typing import Any
 from forge.protocol.schema.combining import alternatives, types_of
 from forge.protocol.schema.definitions import gather, name_in
 from forge.protocol.schema.patterns import compile_pattern
+from forge.protocol.schema.plain import is_plainly_sound
 from forge.protocol.schema.subschemas import IN_PLACE, Schema, map_subschemas, subschemas, walk
 from forge.protocol.schema.variants import standardised
 
@@ -88,13 +89,9 @@ def _has_sound_keywords(part: Schema) -> bool:
     """The metaschema is slow, and most keywords come again and again. So each is checked once."""
     own = map_subschemas(part, lambda _: {})
     return all(
-        _is_sound(json.dumps({keyword: "" if _is_prose(keyword, rule) else rule}))
+        is_plainly_sound(keyword, rule) or _is_sound(json.dumps({keyword: rule}))
         for keyword, rule in own.items()
     )
-
-
-def _is_prose(keyword: str, rule: Any) -> bool:
-    return keyword in ("title", "description") and isinstance(rule, str)
 
 
 @lru_cache(maxsize=4096)
