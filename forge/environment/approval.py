@@ -17,6 +17,7 @@ from attrs import field, frozen
 from forge._support.logs import log
 from forge._support.threads import call_off_loop
 from forge.environment import commands
+from forge.environment.hooks import Hook
 from forge.errors import ConfigError, ToolError
 from forge.events import Emit, WarningEvent
 from forge.messages import ToolCall
@@ -30,6 +31,7 @@ DENIED = "Refused: the approval policy denies this call. Do not try another way 
 _DECLINED = "Refused: the user declined this call."
 NOBODY = "Refused: {name} needs the user's approval, and nobody can be asked in this run."
 _NOBODY_WARNING = "Refused a call to {name}: it needs approval, and there is nobody to ask."
+_WRONG_ASK = "Refused a call to {name}: ask has the wrong parameters. Give it (call, effect)."
 
 
 @frozen
@@ -146,6 +148,9 @@ class Approval:
             return
         if self._ask is None:
             emit(WarningEvent(_NOBODY_WARNING.format(name=call.name)))
+            raise ToolError(NOBODY.format(name=call.name))
+        if not Hook(self._ask).takes(2):
+            emit(WarningEvent(_WRONG_ASK.format(name=call.name)))
             raise ToolError(NOBODY.format(name=call.name))
         await self.require_yes(self._ask, call, effect)
 

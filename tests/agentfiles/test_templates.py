@@ -58,6 +58,12 @@ async def test_an_undefined_name_is_an_error_with_its_line(sent):
         await sent(body=body)
 
 
+async def test_an_unset_variable_is_named_with_the_fix(sent, monkeypatch):
+    monkeypatch.delenv("FOCUS", raising=False)
+    with pytest.raises(ConfigError, match=r'FOCUS is not set.*env\.get\("FOCUS", ""\)'):
+        await sent(body="{{ env.FOCUS }}")
+
+
 async def test_tools_give_templates_raw_values(sent, project):
     (project / "big.txt").write_text("line\n" * 3000, encoding="utf-8")
     fields = """

@@ -102,7 +102,8 @@ def test_list_search_and_their_filters(forge, stored):
     assert stored in forge("history", "search", "SUBTRACTS").out
     for words in (["list", "--agent", "x"], ["list", "--machine", "x"], ["search", "divides"]):
         ran = forge("history", *words)
-        assert (ran.code, ran.out, ran.err) == (0, "", "No conversations found.\n")
+        assert (ran.code, ran.out) == (0, "")
+        assert ran.err == f"No conversations found in {history_path()}.\n"
 
 
 def test_show(forge, stored):

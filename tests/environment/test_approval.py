@@ -224,6 +224,14 @@ async def test_with_nobody_to_ask_both_model_and_user_are_told():
     assert (seen, failed) == ("1", "No such file.")
 
 
+async def test_an_ask_with_the_wrong_parameters_refuses_and_says_why():
+    environment = Environment([tool(lambda: 1, name="act")], approval=Approval(ask=lambda _: True))
+    agent, _ = scripted(call("act"), done(), environment=environment)
+    [warning] = [event for event in await events_of(agent) if event.type == "warning"]
+    assert "Give it (call, effect)" in warning.message
+    assert results_of(agent)[0].is_error
+
+
 async def test_one_question_at_a_time():
     steps = []
 

@@ -53,14 +53,14 @@ def test_a_rule_that_is_plainly_sound_fits_the_metaschema():
 def test_a_run_with_a_typed_function_does_not_import_jsonschema():
     program = """
 import sys
-from forge import Chunk, DefaultAgent, ToolCall
+from forge import DefaultAgent
 from forge.providers import ScriptedProvider
+from tests.scripting import call, done
 
 def add(numbers: list[int], note: str | None = None) -> int:
     return sum(numbers)
 
-calls = [ToolCall("add", {"numbers": [1, 2]}), ToolCall("task_completion", {"result": "3"})]
-script = [Chunk(calls=(call,)) for call in calls]
+script = [call("add", numbers=[1, 2]), done()]
 result = DefaultAgent(ScriptedProvider(script), tools=[add]).run_sync("Add.")
 print(len(result.writes), "jsonschema" in sys.modules)
 """

@@ -86,7 +86,17 @@ def _explained(
     message = outcome["fault"]
     if undefined := re.fullmatch(r"'(\w+)' is undefined", message):
         message = f"{message}. {choices(undefined[1], [*variables, 'slugify'])}"
+    elif (name := _missing_key(message)) and f"env.{name}" in template.text:
+        message = (
+            f"the environment variable {name} is not set, or looks like a secret. Set it, or give "
+            f'it a default with env.get("{name}", "").'
+        )
     elif message.startswith("TypeError: no loader"):
         message = "a template cannot include a file. Use {{ read_text(path) }} or extends."
     place = evolve(template, line=template.line + outcome["line"] - 1)
     return place.fault(" ".join(message.split()))
+
+
+def _missing_key(message: str) -> str | None:
+    found = re.fullmatch(r"'dict object' has no attribute '(\w+)'", message)
+    return found[1] if found else None

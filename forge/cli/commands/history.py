@@ -12,7 +12,12 @@ from forge._support.user_files import write_atomically
 from forge.agentfiles.run.user_view import user_view
 from forge.cli.display.terminal import show, show_table, tell
 from forge.cli.display.wording import stored_line
-from forge.cli.setup.conversations import find_conversation, open_history, stored_conversation
+from forge.cli.setup.conversations import (
+    find_conversation,
+    history_path,
+    open_history,
+    stored_conversation,
+)
 from forge.cli.setup.origin import folder_of, model_of
 from forge.memory import ConversationInfo, History
 from forge.messages import to_plain
@@ -126,7 +131,7 @@ def _show_found(found: list[dict[str, Any]], form: str, heading: str, last: str)
         rows = [(*_columns(each), each[last]) for each in found]
         show_table(("ID", "UPDATED", "AGENT", "MACHINE", "MODEL", "FOLDER", heading), rows)
     else:
-        tell("No conversations found.")
+        tell(f"No conversations found in {history_path()}.")
 
 
 def _columns(described: dict[str, Any]) -> tuple[str, ...]:
