@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import contextlib
+import os
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, ClassVar
 from urllib.parse import quote
 
 from attrs import define, evolve, frozen
 
-from forge.errors import ConfigError
-from forge.messages import DEFAULT_WINDOW, ModelInfo, Request, Thinking
+from forge.errors import ConfigError, ProviderError
+from forge.messages import DEFAULT_WINDOW, Chunk, ModelInfo, Request, Thinking
 from forge.providers.http.chat_completions import (
     ChatDialect,
     ChatEncoder,
@@ -23,7 +25,9 @@ from forge.providers.http.reply_cap import GATEWAY_REPLY_TOKENS
 from forge.providers.http.wire import Json, count, dig, encode, present
 from forge.providers.llama_server import begun_thought, template_thinking, thinking_fields
 from forge.providers.prompt_progress import MeteredReader, ReadingMeter
+from forge.providers.provider import close
 from forge.providers.registry import BACKENDS, Backend
+from forge.providers.slots import SlotQueue
 from forge.providers.thinking import constraint_for, thinking_by_name, with_effort
 
 
@@ -78,6 +82,7 @@ class OpenAICompatibleProvider(RemoteProvider):
         self._history = ChatEncoder()
         self._meter = ReadingMeter()
         self._found = self._named
+        self._queue: SlotQueue | None = None
         self._demands_reasoning = False
         self._refuses_reasoning = False
         self._least_effort = "none"
@@ -99,6 +104,16 @@ class OpenAICompatibleProvider(RemoteProvider):
     def _root(self) -> str:
         return self._api.removesuffix("/v1")
 
+    async def stream(self, request: Request) -> AsyncIterator[Chunk]:
+        await self.describe()
+        async with self._queue.slot_for(request) if self._queue else contextlib.nullcontext():
+            chunks = super().stream(request)
+            try:
+                async for chunk in chunks:
+                    yield chunk
+            finally:
+                await close(chunks)
+
     async def _discover(self) -> ModelInfo:
         models = await self._ask(f"{self._api}/models")
         listed = _objects(models, "data") or _objects(models)  # Together's is a bare list.
@@ -118,6 +133,8 @@ class OpenAICompatibleProvider(RemoteProvider):
             properties = await self._ask(f"{self._root}/props?model={quote(name)}", may_load=True)
             window = count(properties, "default_generation_settings", "n_ctx")
             vision = dig(properties, "modalities", "vision")
+            if (slots := count(properties, "total_slots")) > 1:
+                self._queue = self._queue or SlotQueue(slots, self._share_opening, self.timeout)
             template = dig(properties, "chat_template")
             thinking = await template_thinking(template, partial(self._render, name), thinking)
         elif server is _LM_STUDIO:
@@ -151,6 +168,26 @@ class OpenAICompatibleProvider(RemoteProvider):
     async def _render(self, name: str, fields: Json) -> str:
         answer = await self._ask(f"{self._root}/apply-template", {"model": name, **fields})
         return str(dig(answer, "prompt") or "")
+
+    async def _share_opening(self, requests: Sequence[Request]) -> None:
+        """Asked for several completions of one prompt, llama-server copies it between its slots.
+
+        This only saves time, so a server that refuses is left to read each prompt by itself.
+        """
+        info = await self.describe()
+        prompts = []
+        with contextlib.suppress(ProviderError):
+            slots = _objects(await self._ask(f"{self._root}/slots?model={quote(info.name)}"))
+            copies = min(len(requests), sum(not slot.get("is_processing") for slot in slots))
+            if copies < 2:
+                return
+            for request in requests:
+                messages = [{"role": m.role, "content": m.content} for m in request.opening]
+                fields = thinking_fields(self._with_settings(request, info), info)
+                prompts.append(await self._render(info.name, {"messages": messages, **fields}))
+            if opening := os.path.commonprefix(prompts):
+                body = {"model": info.name, "prompt": opening, "n_cmpl": copies, "n_predict": 1}
+                await self._ask(f"{self._root}/completion", body, may_load=True)
 
     async def _ask_lm_studio(self, name: str) -> tuple[int, Thinking, bool | None]:
         """The window, if the model is loaded, how the model thinks, and whether it can see."""
