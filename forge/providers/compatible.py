@@ -185,7 +185,7 @@ class OpenAICompatibleProvider(RemoteProvider):
                 messages = [{"role": m.role, "content": m.content} for m in request.opening]
                 fields = thinking_fields(self._with_settings(request, info), info)
                 prompts.append(await self._render(info.name, {"messages": messages, **fields}))
-            if opening := os.path.commonprefix(prompts):
+            if opening := os.path.commonprefix(prompts):  # noqa: RUF071 (They are not paths.)
                 body = {"model": info.name, "prompt": opening, "n_cmpl": copies, "n_predict": 1}
                 await self._ask(f"{self._root}/completion", body, may_load=True)
 

@@ -106,8 +106,8 @@ class Shell:
             status = f"[Timed out after {limit:.0f} ms and was stopped.{advice}]"
         output = await as_shown(ended.output)
         shown = output
-        if ended.exit_code == _NOT_FOUND and (advice := await self._other_name(output)):
-            shown = with_status(output, advice)
+        if ended.exit_code == _NOT_FOUND and (fix := await self._other_name(output)):
+            shown = with_status(output, fix)
         has_failed = ended.exit_code != 0
         return ToolResult(
             with_status(shown, status), is_error=has_failed, value=output, may_have_written=True
