@@ -47,7 +47,7 @@ async def test_a_missing_python_is_given_its_other_name(tmp_path, monkeypatch, h
         (tmp_path / "python3").symlink_to(sys.executable)
     monkeypatch.setenv("PATH", str(tmp_path))
     result = await Kit(coding_tools(LocalWorkspace(tmp_path))).shell(command="python a.py")
-    assert ("[Run the command with python3.]\n[exit code 127" in result.content) is has_python3
+    assert ("Call shell with: python3 a.py]\n[exit code 127" in result.content) is has_python3
 
 
 async def test_each_command_starts_afresh(kit, tmp_path):

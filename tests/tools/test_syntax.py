@@ -1,7 +1,10 @@
 """The report of a syntax error that a change has brought."""
 
+import re
+
 import pytest
 
+from forge import ToolContext
 from forge import Environment
 from forge.environment import Approval, Rule
 from tests.workspaces import SAVED_AS, lay_out, patch_of
@@ -28,6 +31,16 @@ async def test_the_edit_is_made_and_its_error_quoted(
     assert (quoted, advice) == (new, "Fix it with an edit.")
     assert not result.is_error
     assert (tmp_path / path).read_bytes() == SAVED_AS[saved](text.replace(old, new))
+
+
+async def test_an_error_is_reported_until_it_is_gone(kit):
+    context = ToolContext()
+    reports = [
+        (await kit.write_file(context, path="a.py", content=content)).content
+        for content in ("a = (", "a = ((", "a = ()", "a = [")
+    ]
+    said = [re.findall(r"(\w+) has a syntax error", report) for report in reports]
+    assert said == [["now"], ["still"], [], ["now"]]
 
 
 async def test_a_patch_reports_each_file(kit):

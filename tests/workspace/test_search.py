@@ -88,6 +88,12 @@ async def test_a_root_inside_a_repository_inherits_its_rules(make, root):
     ]
 
 
+@pytest.mark.parametrize("code", ["def gaps(days):", "rows[0].cost"])
+async def test_code_that_matches_nothing_as_a_pattern_is_found_as_text(make, root, code):
+    (root / "code.txt").write_text(code, encoding="utf-8")
+    assert (await Kit.on(make(root)).grep(pattern=code)).content == f"code.txt:1:{code}"
+
+
 async def test_bad_patterns_say_what_to_do(make, root):
     kit = Kit.on(make(root))
     with pytest.raises(ToolError, match=r"put \\ before"):

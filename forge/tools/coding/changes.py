@@ -28,6 +28,7 @@ from forge.workspace.host import DirectoryEntry
 
 # difflib takes quadratic time on some texts.
 _MOST_COMPARED = 5000
+_BROKEN = "broken_files"
 
 
 @define
@@ -121,13 +122,20 @@ class ChangeSet:
             except ToolError as error:
                 raise ToolError(f"Nothing was changed. In {change.path}: {error}") from None
 
-    def new_syntax_errors(self) -> list[str]:
-        """A file that did not parse before may be a template, or in a newer dialect."""
+    def syntax_errors(self) -> list[str]:
+        """Only in files that the conversation broke. Another may be a template, or a dialect."""
+        broken = list(self._conversation.state.get(_BROKEN, ()))
         faults = []
         for change in self._changed():
             fault = change.after and syntax_error(change.path, _shown(change.after))
-            if fault and not syntax_error(change.path, _shown(change.before)):
-                faults.append(printable(f"{change.path} now has {fault}\nFix it with an edit."))
+            if was_broken := change.path in broken:
+                broken.remove(change.path)
+            if fault and (was_broken or not syntax_error(change.path, _shown(change.before))):
+                broken.append(change.path)
+                has = "still has" if was_broken else "now has"
+                faults.append(printable(f"{change.path} {has} {fault}\nFix it with an edit."))
+        if broken or _BROKEN in self._conversation.state:
+            self._conversation.state[_BROKEN] = broken
         return faults
 
     def diff(self) -> str:

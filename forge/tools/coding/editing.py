@@ -73,7 +73,7 @@ def editing_tools(reader: FileReader) -> list[FunctionTool]:
                 report = await plan(changes := ChangeSet(reader, context), **arguments)
                 await changes.require_whole()
                 await changes.commit()
-            faults = await in_thread(changes.new_syntax_errors)
+            faults = await in_thread(changes.syntax_errors)
             if faults and _is_any_withheld(context, await changes.paths()):
                 faults = []  # Each quotes a line of its file.
             return ToolResult("\n".join([report, *faults]), value=list(changes.files))

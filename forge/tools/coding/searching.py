@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
 from attrs import frozen
 
@@ -17,6 +18,8 @@ from forge.workspace.workspace import Workspace
 
 _MOST_RESULTS = 10_000
 _MOST_CONTEXT = 100
+_LOOKS_LIKE_CODE = re.compile(r"\w[(\[]")
+_SPECIAL = re.compile(r"[\\.+*?()|\[\]{}^$]")
 _NOT_SEARCHED = "[Any files that the approval policy covers are left out.]"
 
 
@@ -47,9 +50,9 @@ class Searcher:
 
         around = min(max(context_lines, 0), _MOST_CONTEXT)
         limit = min(max_results, _MOST_RESULTS) if max_results > 0 else 100
-        found = await self.workspace.grep(
-            pattern,
-            path,
+        search = partial(
+            self.workspace.grep,
+            path=path,
             glob=glob_filter,
             case_insensitive=case_insensitive,
             context_lines=around,
@@ -57,6 +60,10 @@ class Searcher:
             max_results=limit,
             skip=is_withheld,
         )
+        found = await search(pattern)
+        # A model that copies `f(x)` or `a[0]` from a file means that text.
+        if not (found.files or found.lines or context.raw) and _LOOKS_LIKE_CODE.search(pattern):
+            found = await search(_SPECIAL.sub(r"\\\g<0>", pattern))
         if output_mode == "content":
             rows = list(_rows(found.lines, apart=around > 0))
         else:

@@ -106,20 +106,23 @@ class Shell:
             status = f"[Timed out after {limit:.0f} ms and was stopped.{advice}]"
         output = await as_shown(ended.output)
         shown = output
-        if ended.exit_code == _NOT_FOUND and (fix := await self._other_name(output)):
+        if ended.exit_code == _NOT_FOUND and (fix := await self._other_name(command, output)):
             shown = with_status(output, fix)
         has_failed = ended.exit_code != 0
         return ToolResult(
             with_status(shown, status), is_error=has_failed, value=output, may_have_written=True
         )
 
-    async def _other_name(self, output: str) -> str | None:
+    async def _other_name(self, command: str, output: str) -> str | None:
         """Many systems have python3 and no python, and a small model does not think of that."""
         if not (missing := _MISSING_PYTHON.search(output[-500:])):
             return None
-        name = f"{missing[1]}3"
-        found = await self.workspace.run(f"command -v {name}", timeout=self.timeout)
-        return f"[Run the command with {name}.]" if found.exit_code == 0 else None
+        name = missing[1]
+        if (await self.workspace.run(f"command -v {name}3", timeout=self.timeout)).exit_code != 0:
+            return None
+        if command.startswith(f"{name} ") and "\n" not in command:
+            return f"[It is called {name}3 here. Call shell with: {name}3{command[len(name) :]}]"
+        return f"[It is called {name}3 here.]"
 
     async def _attend(self, number: int, seconds: float, *, stop: bool) -> ToolResult:
         """A job's new output and its state, once it has ended or `seconds` have passed."""
