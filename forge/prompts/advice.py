@@ -6,7 +6,7 @@ tool that it read last, so advice ends on the way out, and seldom names the refu
 
 ALREADY_DONE = "That is done. If nothing is left to do, answer the task."
 ALREADY_READ = "Answer from the result above, or say what it lacks."
-SAME_RESULT = "That call would give the same result again. Say what the task needs next, and do it."
+SAME_RESULT = "That call would give the same result again. Go on with the task in another way."
 LOOK_IT_UP = "You do not know the {name}. Unless you must ask the user, first call {tools}."
 ASK_FOR_IT = (
     "You do not know the {name}. Look it up or ask the user. "
@@ -59,8 +59,7 @@ ONLY_WHAT_IS_NEW = (
     "To add a line, give only that line. To change a line, copy that line into old_string."
 )
 NOT_AT_THE_END = "Nothing may follow that file's end. Copy a line of it into old_string, or answer."
-CHECK_THE_FOLDER = "Check the path. The folder that the task speaks of is {folder}/."
-CHECK_THE_NAME = "Check the path. The file that the task names is {path}."
+WRITE_IT_THERE = "The task wants that file elsewhere. Call write_file with the path {path}."
 NAMED_SO = "A file has that name. Call read_file on {path}."
 TOO_MANY_MATCHES = "Many more lines match. If the answer is not here, grep for a longer pattern."
 EDIT_FAILED = "That edit has failed. Say which line of the file must change, and copy it exactly."

@@ -380,7 +380,7 @@ class TestSignposts:
     async def test_a_new_file_in_another_folder(self, run, task, path, is_questioned):
         write = call("write_file", path=path, content="x")
         _, requests = await run("signposts", task, write, note=self.TREE)
-        assert ("speaks of is docs/" in last_text(requests[1])) is is_questioned
+        assert ("with the path docs/a.txt" in last_text(requests[1])) is is_questioned
 
     @pytest.mark.parametrize(
         ("task", "path", "is_questioned"),
@@ -399,7 +399,7 @@ class TestSignposts:
     async def test_a_new_file_under_another_name(self, run, task, path, is_questioned):
         write = call("write_file", path=path, content="x")
         _, requests = await run("signposts", task, write, note=self.TREE)
-        assert ("the task names is" in last_text(requests[1])) is is_questioned
+        assert ("with the path a.py" in last_text(requests[1])) is is_questioned
 
 
 async def test_a_failed_assertion_points_to_the_module_that_it_calls(run):
@@ -665,3 +665,10 @@ async def test_to_look_at_a_file_is_no_reason_to_repeat_a_command(run, tmp_path)
     append = call("shell", command="echo x >> log.txt")
     await run("repeats", "Log an x.", append, call("shell", command="cat log.txt"), append)
     assert (tmp_path / "log.txt").read_text() == "x\n"
+
+
+@pytest.mark.parametrize(("command", "is_true"), [("false", False), ("touch a; false", True)])
+async def test_a_claim_after_only_running_the_tests_is_sent_back(run, command, is_true):
+    replies = call("shell", command=command), done("I fixed it.")
+    _, requests = await run("claims", "Go.", *replies, note=RUN_THE_TESTS + "false")
+    assert (advice.NOT_DONE not in last_text(requests[-1])) is is_true

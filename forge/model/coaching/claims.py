@@ -9,6 +9,7 @@ from forge.model.coaching.conversation import final_words, short_task, tool_name
 from forge.model.coaching.technique import Objection, Technique
 from forge.model.coaching.words import NEGATION, is_an_act, is_general, seems_to_read, stems
 from forge.prompts import advice
+from forge.prompts.project import command_in
 from forge.prompts.prompt import Prompt
 
 _CLAIM = re.compile(
@@ -39,9 +40,12 @@ class Claims(Technique):
 
 
 def _may_have_acted(prompt: Prompt) -> bool:
-    """A command that fails may have changed something on its way."""
+    """A command that fails may have changed something on its way, unless it only ran the tests."""
+    tests = {command_in(message.content) for message in prompt.messages if message.is_note} - {None}
     for message, call in with_calls(prompt.messages):
         if call is None or call.name in LOOP_BREAKING:
+            continue
+        if call.name == "shell" and str(call.arguments.get("command")) in tests:
             continue
         tool = tool_named(call.name, prompt)
         if tool is None:

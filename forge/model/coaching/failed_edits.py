@@ -10,7 +10,7 @@ from forge.model.coaching.technique import Objection, Technique
 from forge.prompts import advice
 from forge.prompts.prompt import Prompt
 
-_MISQUOTED = ("No match for old_string", "old_string ")
+_MISQUOTED = ("No match for old_string", "old_string ", "new_string ")
 _OFFERED_EDIT = re.compile(r'(?m)^For line \d+.*: "old_string":')
 
 

@@ -28,13 +28,14 @@ class Rereads(Technique):
         results = [_earlier_result(call, prompt) for call in reply.attempts]
         if None in results:
             return reply
-        has_the_answer = only_asks(task) and not any(it and it.is_error for it in results)
+        has_failed = any(result and result.is_error for result in results)
+        has_the_answer = only_asks(task) and not has_failed
         if has_the_answer and reply.text.strip():
             return evolve(reply, attempts=())
         return Objection(
             reason="The model repeated a read that it had made.",
             advice=advice.ALREADY_READ if has_the_answer else advice.SAME_RESULT,
-            wants_words=True,
+            wants_words=has_the_answer or has_failed,
         )
 
 

@@ -69,7 +69,7 @@ def _to_the_folder(path: str, task: str, paths: Sequence[str]) -> Objection | No
         return None
     return Objection(
         reason=f"The model would have created {path}, outside {meant[0]}/.",
-        advice=advice.CHECK_THE_FOLDER.format(folder=meant[0]),
+        advice=advice.WRITE_IT_THERE.format(path=f"{meant[0]}/{name}"),
     )
 
 
@@ -88,7 +88,7 @@ def _to_the_name(path: str, task: str, prompt: Prompt) -> Objection | None:
         return None
     return Objection(
         reason=f"The model would have created {path}, though the task names {name}.",
-        advice=advice.CHECK_THE_NAME.format(path=name),
+        advice=advice.WRITE_IT_THERE.format(path=name),
     )
 
 

@@ -23,7 +23,7 @@ _CLAUSE_END = regex(r"[.;!?](?:\s|$)|\n|,? (?:and )?then\b|,? (?:and|but) (?!aga
 _ACTS = """
     accept activate add adjust allow announce append apply approve assign cancel confirm create
     deactivate delete deliver deny destroy disable discard dismiss dispense donate enable enrol
-    enroll erase escalate execute extend hide insert install lend modify notify postpone promote
+    enroll erase escalate execute extend fix hide insert install lend modify notify postpone promote
     publish reassign reject remind remove rename renew reopen replace reschedule resolve retire
     revoke sell send submit subscribe suspend terminate unassign unblock uninstall unlock unmute
     unpin unpublish unsubscribe waive withdraw
