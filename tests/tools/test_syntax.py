@@ -4,8 +4,7 @@ import re
 
 import pytest
 
-from forge import ToolContext
-from forge import Environment
+from forge import Environment, ToolContext
 from forge.environment import Approval, Rule
 from tests.workspaces import SAVED_AS, lay_out, patch_of
 
