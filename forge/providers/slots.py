@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import math
 import time
-from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 
 from forge.messages import Request
@@ -18,14 +18,15 @@ ShareOpening = Callable[[Sequence[Request]], Awaitable[None]]
 """Has the server read what these requests open with once, and copy it to a slot for each."""
 
 _POLL_SECONDS = 0.05
-# A conversation keeps its slot for this long after a reply, which is enough for a quick tool.
+# A turn keeps its slot for this long after a reply, which is enough for a quick tool.
 _HOLD_SECONDS = 0.25
 
 
 class SlotQueue:
-    """A conversation's first request waits for a free slot, for at most `patience` seconds.
+    """A turn's first request waits for a free slot, for at most `patience` seconds.
 
-    Later requests never wait. It polls, as a provider may serve several threads and event loops.
+    Its later requests never wait. They are known by the asyncio task that the turn runs in. The
+    queue polls, as a provider may serve several threads and event loops.
     """
 
     def __init__(self, slots: int, share_opening: ShareOpening, patience: float) -> None:
@@ -34,45 +35,41 @@ class SlotQueue:
         self._patience = patience
         self._has_started = False
         self._waiting: list[tuple[object, Request]] = []
-        self._running: set[object] = set()
-        self._ended: deque[float] = deque(maxlen=slots)
+        self._held_until: dict[object, float] = {}
 
     @contextlib.asynccontextmanager
     async def slot_for(self, request: Request) -> AsyncIterator[None]:
-        ticket = object()
-        if len(request.messages) == len(request.opening):
-            await self._wait(ticket, request)
-        else:
-            with contextlib.suppress(IndexError):
-                self._ended.pop()  # It takes back the slot that was held for it.
-        self._running.add(ticket)
+        turn = asyncio.current_task()
+        if turn is not None and turn not in self._held_until:
+            await self._wait(turn, request)
+            turn.add_done_callback(lambda ended: self._held_until.pop(ended, None))
+        self._held_until[turn] = math.inf
         try:
             yield
         finally:
-            self._ended.append(time.monotonic())
-            self._running.discard(ticket)
+            if turn in self._held_until:  # A stream may be closed after its task has ended.
+                self._held_until[turn] = time.monotonic() + _HOLD_SECONDS
 
-    async def _wait(self, ticket: object, request: Request) -> None:
-        self._waiting.append((ticket, request))
+    async def _wait(self, turn: object, request: Request) -> None:
+        self._waiting.append((turn, request))
         try:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(self._patience):
-                    while self._waiting[0][0] is not ticket or self._is_full:
+                    while self._waiting[0][0] is not turn or self._is_full:
                         await asyncio.sleep(_POLL_SECONDS)
                     if not self._has_started:
                         await self._start()
         finally:
-            self._waiting.remove((ticket, request))
+            self._waiting.remove((turn, request))
 
     async def _start(self) -> None:
         self._has_started = True
         await asyncio.sleep(_POLL_SECONDS)  # For those that start at the same time.
-        together = [request for _, request in self._waiting[: self._slots]]
+        together = [request for _, request in self._waiting[: self._slots] if request.opening]
         if len(together) > 1:
             await self._share_opening(together)
 
     @property
     def _is_full(self) -> bool:
-        since = time.monotonic() - _HOLD_SECONDS
-        held = sum(ended > since for ended in list(self._ended))
-        return len(self._running) + held >= self._slots
+        now = time.monotonic()
+        return sum(until > now for until in list(self._held_until.values())) >= self._slots

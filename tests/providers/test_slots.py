@@ -62,7 +62,8 @@ async def test_a_server_that_refuses_to_share_still_does_the_tasks(run_together,
 
 
 async def test_a_new_conversation_waits_until_one_has_left_its_slot(run_together, monkeypatch):
-    monkeypatch.setattr("forge.providers.slots._HOLD_SECONDS", 1.0)  # For a busy machine.
+    monkeypatch.setattr("forge.providers.slots._HOLD_SECONDS", 1000)  # Until its turn has ended.
     server = await run_together(3, [IDLE] * 2)
     is_first = [len(request.body["messages"]) == 2 for request in server.requests]
-    assert is_first[4:] == [True, False]
+    assert is_first[:3] == [True, True, False]
+    assert len(is_first) == 6
