@@ -59,6 +59,7 @@ ONLY_WHAT_IS_NEW = (
     "To add a line, give only that line. To change a line, copy that line into old_string."
 )
 NOT_AT_THE_END = "Nothing may follow that file's end. Copy a line of it into old_string, or answer."
+CHECK_THE_FOLDER = "Check the path. The folder that the task speaks of is {folder}/."
 WRITE_IT_THERE = "The task wants that file elsewhere. Call write_file with the path {path}."
 NAMED_SO = "A file has that name. Call read_file on {path}."
 TOO_MANY_MATCHES = "Many more lines match. If the answer is not here, grep for a longer pattern."

@@ -394,12 +394,29 @@ class TestSignposts:
             ("Write a.py beside the others.", "app/a.py", False),
             ("Write a helper for tax.py.", "helper.py", False),
             ("Write a Node.js server.", "server.js", False),
+            ("Write a three.js demo.", "demo.js", False),
+            ("Write tests for calc.py.", "test_calc.py", False),
         ],
     )
     async def test_a_new_file_under_another_name(self, run, task, path, is_questioned):
         write = call("write_file", path=path, content="x")
         _, requests = await run("signposts", task, write, note=self.TREE)
-        assert ("with the path a.py" in last_text(requests[1])) is is_questioned
+        assert ("with the path" in last_text(requests[1])) is is_questioned
+
+    @pytest.mark.parametrize(
+        ("task", "paths"),
+        [
+            ("Write a.txt.", None),
+            ("Write a.txt.", ["a.txt"]),
+            ("Write a.txt.", ["app/", "[40 more]"]),
+            ("Write b.txt, about the docs folder.", ["docs/b.txt"]),
+            ("Write b.txt, about the docs folder.", ["docs/"]),
+        ],
+    )
+    async def test_a_file_that_may_exist_is_never_named_for_writing(self, run, task, paths):
+        write = call("write_file", path="b.txt", content="x")
+        _, requests = await run("signposts", task, write, note=paths and file_list(paths))
+        assert "Call write_file" not in last_text(requests[1])
 
 
 async def test_a_failed_assertion_points_to_the_module_that_it_calls(run):
@@ -576,6 +593,17 @@ class TestRereads:
         assert advice.SAME_RESULT in last_text(requests[2])
         assert calls_run(agent) == ["read_file", "read_file"]
 
+    async def test_a_file_may_be_read_again_after_any_tool_that_may_write(self, tmp_path):
+        def tidy():
+            pass
+
+        lay_out(tmp_path, FILES)
+        provider = Small([READ, call("tidy"), READ, done()])
+        tools = [*coding_tools(LocalWorkspace(tmp_path)), tidy]
+        agent = Agent(provider, Settings(techniques=frozenset(["rereads"])), tools=tools)
+        await agent.run("Go.")
+        assert calls_run(agent) == ["read_file", "tidy", "read_file"]
+
     async def test_a_task_that_waits_may_poll(self, run):
         agent, _ = await run("rereads", "Read it again until the rate is 6.", READ, READ)
         assert calls_run(agent) == ["read_file", "read_file"]
@@ -667,8 +695,15 @@ async def test_to_look_at_a_file_is_no_reason_to_repeat_a_command(run, tmp_path)
     assert (tmp_path / "log.txt").read_text() == "x\n"
 
 
-@pytest.mark.parametrize(("command", "is_true"), [("false", False), ("touch a; false", True)])
-async def test_a_claim_after_only_running_the_tests_is_sent_back(run, command, is_true):
-    replies = call("shell", command=command), done("I fixed it.")
+@pytest.mark.parametrize(
+    ("command", "answer", "is_true"),
+    [
+        ("false", "I fixed it.", False),
+        ("false", "I confirmed that it fails.", True),
+        ("touch a; false", "I fixed it.", True),
+    ],
+)
+async def test_a_fix_that_only_ran_the_tests_is_sent_back(run, command, answer, is_true):
+    replies = call("shell", command=command), done(answer)
     _, requests = await run("claims", "Go.", *replies, note=RUN_THE_TESTS + "false")
     assert (advice.NOT_DONE not in last_text(requests[-1])) is is_true

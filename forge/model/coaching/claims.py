@@ -19,6 +19,7 @@ _CLAIM = re.compile(
 _PASSIVE = re.compile(
     r"(?i)\b(?:has|have) (?:now )?been (?:successfully )?(\w+ed|paid|sent|set|bought|frozen)\b"
 )
+_EDITS = frozenset({"added", "changed", "edited", "fixed", "modified", "replaced", "updated"})
 _PRESENT = {"paid": "pay", "sent": "send", "bought": "buy", "froze": "freeze", "frozen": "freeze"}
 
 
@@ -27,11 +28,11 @@ class Claims(Technique):
 
     def review(self, reply: Reply, prompt: Prompt) -> Reply | Objection:
         answer = final_words(reply) or ""
-        verbs = map(str.lower, [*_CLAIM.findall(answer), *_passive_claims(answer, prompt)])
+        verbs = set(map(str.lower, [*_CLAIM.findall(answer), *_passive_claims(answer, prompt)]))
         if not any(is_an_act(_PRESENT.get(verb, verb)) for verb in verbs):
             return reply
         has_called = any(c.name not in LOOP_BREAKING for m in prompt.messages for c in m.calls)
-        if not has_called or _may_have_acted(prompt):
+        if not has_called or _may_have_acted(prompt, claims_an_edit=bool(verbs & _EDITS)):
             return reply
         return Objection(
             reason="The model told of a change that no call had made.",
@@ -39,9 +40,10 @@ class Claims(Technique):
         )
 
 
-def _may_have_acted(prompt: Prompt) -> bool:
-    """A command that fails may have changed something on its way, unless it only ran the tests."""
-    tests = {command_in(message.content) for message in prompt.messages if message.is_note} - {None}
+def _may_have_acted(prompt: Prompt, *, claims_an_edit: bool) -> bool:
+    """A command that fails may have changed something on its way. A run of the tests edits none."""
+    notes = (message.content for message in prompt.messages if message.is_note and claims_an_edit)
+    tests = set(filter(None, map(command_in, notes)))
     for message, call in with_calls(prompt.messages):
         if call is None or call.name in LOOP_BREAKING:
             continue

@@ -9,7 +9,13 @@ from attrs import evolve
 
 from forge.messages import Message, Reply, ToolCall
 from forge.model.coaching.chore_words import only_asks
-from forge.model.coaching.conversation import WORKSPACE_TOOLS, has_built_in, outcomes, short_task
+from forge.model.coaching.conversation import (
+    has_built_in,
+    may_write,
+    outcomes,
+    short_task,
+    tool_named,
+)
 from forge.model.coaching.repeat_wishes import waits
 from forge.model.coaching.technique import Objection, Technique
 from forge.prompts import advice
@@ -43,7 +49,8 @@ def _earlier_result(read: ToolCall, prompt: Prompt) -> Message | None:
     if read.name not in _READS:
         return None
     for call, result in reversed(outcomes(prompt.messages)):
-        if call.name in WORKSPACE_TOOLS:  # The files may be different now.
+        tool = tool_named(call.name, prompt)
+        if tool is None or may_write(tool):  # The files may be different now.
             break
         if (call.name, call.arguments) == (read.name, read.arguments):
             return result

@@ -11,7 +11,6 @@ from attrs import evolve
 from forge.messages import Message, Reply
 from forge.model.coaching.conversation import has_built_in, short_task, with_calls
 from forge.model.coaching.rows import has_phrase
-from forge.model.coaching.seen_files import lines_known
 from forge.model.coaching.technique import Objection, Technique
 from forge.model.coaching.words import stems
 from forge.prompts import advice
@@ -20,8 +19,11 @@ from forge.prompts.prompt import Prompt
 
 _DESCRIBES_A_PLACE = re.compile(r"(?i)\b(?:folder|directory|next to|beside|alongside)\b")
 _AT_THE_TOP = re.compile(r"(?i)\b(?:root|top|this folder|this directory|current|new folder)\b")
-# Not a name such as Node.js.
-_FILE_NAME = re.compile(r"(?<![\w./-])(?![A-Z][a-z]+\.js)[\w/-]+\.[a-z]+\b")
+# The name is all of the object: not "write tests for calc.py", or "write a three.js demo".
+_NEW_FILE = re.compile(
+    r"(?i)\b(?:create|write|start|need|called|named) (?:an? )?(?:new )?(?:file |script )?"
+    r"([\w-]+\.[a-z]+)(?=[,:;]|\.(?:\s|$)|$| (?:which|that|to|with)\b)"
+)
 
 
 class Signposts(Technique):
@@ -55,7 +57,7 @@ class Signposts(Technique):
             is_spelt_out = folder and (path in task or has_phrase(task, folder))
             if is_spelt_out or path in paths:
                 continue
-            if objection := _to_the_folder(path, task, paths) or _to_the_name(path, task, prompt):
+            if objection := _to_the_folder(path, task, paths) or _to_the_name(path, task, paths):
                 return objection
         return reply
 
@@ -67,29 +69,41 @@ def _to_the_folder(path: str, task: str, paths: Sequence[str]) -> Objection | No
     meant = _folders_spoken_of(task.replace(name, ""), paths)
     if len(meant) != 1 or folder in meant:
         return None
+    target = f"{meant[0]}/{name}"
+    if target in paths:
+        return None
     return Objection(
         reason=f"The model would have created {path}, outside {meant[0]}/.",
-        advice=advice.WRITE_IT_THERE.format(path=f"{meant[0]}/{name}"),
+        advice=(
+            advice.WRITE_IT_THERE.format(path=target)
+            if _is_known_to_be_free(target, paths)
+            else advice.CHECK_THE_FOLDER.format(folder=meant[0])
+        ),
     )
 
 
-def _to_the_name(path: str, task: str, prompt: Prompt) -> Objection | None:
-    """If the task names one new file of this type, and no place for it, that name is its path."""
+def _to_the_name(path: str, task: str, paths: Sequence[str]) -> Objection | None:
+    """If the task asks for one new file of this type, and names no place, that is its path."""
     folder = posixpath.dirname(path)
     if _DESCRIBES_A_PLACE.search(task) or not stems(folder).isdisjoint(stems(task)):
         return None
     ending = posixpath.splitext(path)[1]
-    named = {name for name in _FILE_NAME.findall(task) if posixpath.splitext(name)[1] == ending}
-    if len(named) != 1 or path in named:
+    name = next(iter(_NEW_FILE.findall(task)), "")
+    if not (ending and name.endswith(ending) and task.count(ending) == 1) or name == path:
         return None
-    name = named.pop()
-    shown = (m for m in prompt.messages if m.is_note or (m.role == "tool" and not m.is_error))
-    if any(name in message.content for message in shown) or lines_known(path, prompt):
+    is_listed = any(posixpath.basename(each) == name for each in paths)
+    if is_listed or not _is_known_to_be_free(name, paths):
         return None
     return Objection(
         reason=f"The model would have created {path}, though the task names {name}.",
         advice=advice.WRITE_IT_THERE.format(path=name),
     )
+
+
+def _is_known_to_be_free(path: str, paths: Sequence[str]) -> bool:
+    """A tree may leave folders closed, or end in a count of what it has no room for."""
+    is_whole = bool(paths) and not paths[-1].startswith("[")
+    return is_whole and path not in paths and f"{posixpath.dirname(path)}/" not in paths
 
 
 def _with_the_file_named(result: Message, pattern: str, paths: Sequence[str]) -> Message:
