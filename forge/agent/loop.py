@@ -327,7 +327,9 @@ class Loop:
         """To say nothing is a failure, unless the model has made changes and declared them done."""
         if ending.text.strip() or ending.output is not None or ending.reason is Reason.STOPPED:
             return
-        if ending.reason is Reason.TASK_COMPLETION and self.turn.writes:
+        failed = {message.call_id for message in self.session.memory.all() if message.is_error}
+        has_written = any(call.id not in failed for call in self.turn.writes)
+        if ending.reason is Reason.TASK_COMPLETION and has_written:
             return
         if reply.finish_reason == "length":
             fix = "Its reply was cut off. Raise max_tokens or context_window, or lower the effort."

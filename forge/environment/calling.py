@@ -22,7 +22,7 @@ from forge.prompts import notes
 from forge.protocol.catalog import only_reads
 from forge.tools.effect import Effect
 from forge.tools.function import no_effect
-from forge.tools.tool import Tool, ToolContext, ToolResult
+from forge.tools.tool import Tool, ToolContext, ToolResult, UnknownOutcomeError
 
 if TYPE_CHECKING:
     from forge.checkpoints.recorder import CheckpointRecorder
@@ -112,7 +112,10 @@ class Caller:
             if deadline.expired():
                 context.cancelled = True
                 return ToolResult(notes.TIMED_OUT.format(seconds=self.timeout), is_error=True)
-            return await self.hooks.failure(call, error, context)
+            result = await self.hooks.failure(call, error, context)
+            if isinstance(error, UnknownOutcomeError):
+                return evolve(result, may_have_written=True)
+            return result
         finally:
             context._detach()
 

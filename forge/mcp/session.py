@@ -34,7 +34,7 @@ from forge.mcp.errors import McpError
 from forge.mcp.listing import ToolListing
 from forge.mcp.results import read_result
 from forge.mcp.target import Endpoint, Target
-from forge.tools.tool import ToolResult
+from forge.tools.tool import ToolResult, UnknownOutcomeError
 
 _EXCEPTION = re.compile(r"\w*(Error|Exception)\b")
 # Progress puts off a timeout, but the specification asks for an end even so.
@@ -136,6 +136,7 @@ class McpSession:
                 problem = f"reported progress for {longest:g} s, and did not finish."
             if isinstance(error, TimeoutError | ConnectionClosedError):
                 problem += " The call may or may not have taken effect."
+                raise UnknownOutcomeError(f"MCP server {self._name!r} {problem}") from error
             raise ToolError(f"MCP server {self._name!r} {problem}") from error
         return await in_thread(read_result, result)  # Images take time to scale.
 

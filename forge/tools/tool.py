@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Generic, Protocol, runtime_checkable
 from attrs import field, frozen
 
 from forge._support.images import load_images
-from forge.errors import ConfigError
+from forge.errors import ConfigError, ToolError
 from forge.events import Event, EventSink, ToolOutputDelta
 from forge.messages import Image
 from forge.tools.conversation import CallingConversation
@@ -100,6 +100,10 @@ class ToolResult:
             fault = f"The tool returned an iterator ({kind}). It must return a list or text."
             return cls(fault, is_error=True, value=value)
         return cls("Done." if value is None else value, value=value)
+
+
+class UnknownOutcomeError(ToolError):
+    """A call was sent to another program, and no answer came. It may have taken effect."""
 
 
 class ToolContext(Generic[DepsT]):

@@ -5,7 +5,7 @@ from itertools import count
 
 import pytest
 
-from forge import Chunk, DefaultAgent, Environment, ForgeError, ModelInfo
+from forge import Chunk, DefaultAgent, Environment, ForgeError, ModelInfo, ToolResult
 from forge.environment import Budget
 from tests.conversations import Responder
 from tests.scripting import call, done, events_of, scripted
@@ -32,6 +32,16 @@ async def test_a_turn_with_no_answer_fails(replies):
     with pytest.raises(ForgeError, match="gave no answer") as raised:
         await agent.run("go")
     assert raised.value.result.reason == "error"
+
+
+async def test_a_write_that_failed_does_not_stand_for_an_answer():
+    def send():
+        return ToolResult("Only one of two went.", is_error=True, may_have_written=True)
+
+    agent, _ = scripted(call("send"), done(""), tools=[send])
+    with pytest.raises(ForgeError, match="gave no answer") as raised:
+        await agent.run("go")
+    assert [each.name for each in raised.value.result.writes] == ["send"]
 
 
 @pytest.mark.parametrize(

@@ -137,6 +137,21 @@ async def test_closing_ends_a_call_that_is_under_way():
         await hanging
 
 
+async def test_a_call_that_got_no_answer_is_among_the_writes():
+    started = asyncio.Event()
+
+    async def pay():  # The server's own tools are all read-only.
+        started.set()
+        return await use(server, "hang")
+
+    agent, _ = scripted(call("pay"), done(), tools=[pay])
+    async with plain() as server:
+        paying = asyncio.create_task(agent.run("Go."))
+        await started.wait()
+        await use(server, "echo")
+    assert [each.name for each in (await paying).writes] == ["pay"]
+
+
 @pytest.mark.slow
 async def test_a_call_times_out_and_the_next_one_works():
     async with plain(timeout=3) as server:
