@@ -34,6 +34,13 @@ def listed_files(note: str) -> list[str]:
     return paths if heading == FILES_HEADING else []
 
 
+def may_be_unlisted(path: str, listed: Sequence[str]) -> bool:
+    """A tree may leave folders closed, or end in a count of what it has no room for."""
+    if any(each.endswith("/") and path.startswith(each) for each in listed):
+        return True
+    return any(re.fullmatch(r"\[[\d,]+ more]", each) for each in listed)
+
+
 def command_in(note: str) -> str | None:
     """The command that runs the tests, if the note ends with it."""
     last_part = note.rpartition("\n\n")[2]  # A file's name or text is never a part by itself.

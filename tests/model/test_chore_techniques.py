@@ -275,6 +275,22 @@ class TestScope:
         assert calls_run(agent) == ["edit_file"]
 
 
+@pytest.mark.parametrize(
+    ("note", "first"),
+    [
+        (file_list(["app/", "tests/"]), "read_file"),
+        (file_list(["README.md", "[9 more]"]), "read_file"),
+        (attachment("Some lines of app/tax.py", "RATE = 7"), "read_file"),
+        ("app/tax.py:1:RATE = 7", "read_file"),
+        (file_list(["app/other.py", "tests/"]), "write_file"),
+    ],
+)
+async def test_a_file_that_may_exist_is_read_before_it_is_written(run, note, first):
+    write = call("write_file", path="app/tax.py", content="")
+    agent, _ = await run("read_first", "Go.", write, note=note)
+    assert calls_run(agent) == [first]
+
+
 class TestSlips:
     EMPTIED = call("write_file", path="app/tax.py", content="")
 
@@ -284,10 +300,15 @@ class TestSlips:
         assert snapshot(tmp_path) == FILES
 
     @pytest.mark.parametrize(
-        "task", ["Empty app/tax.py.", "Make app/tax.py blank.", "Remove all code.", "Leere sie."]
+        "task", ["Empty app/tax.py.", "Make app/tax.py blank.", "Remove all code."]
     )
     async def test_it_is_if_the_task_may_want_that(self, run, tmp_path, task):
         await run("slips", task, READ, self.EMPTIED)
+        assert snapshot(tmp_path)["app/tax.py"] == b""
+
+    async def test_a_task_in_unknown_words_has_it_questioned_once(self, run, tmp_path):
+        _, requests = await run("slips", "Leere sie.", READ, self.EMPTIED, self.EMPTIED)
+        assert advice.KEEP_THE_REST in last_text(requests[2])
         assert snapshot(tmp_path)["app/tax.py"] == b""
 
     COPY = edit("", "RATE = 7 def net(gross): return gross - RATE VAT = 1")

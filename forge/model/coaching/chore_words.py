@@ -142,7 +142,12 @@ def only_adds(task: str) -> bool:
 
 def may_discard(task: str) -> bool:
     """Whether anything in the task may be a wish to lose much of what a file holds."""
-    return bool(_DISCARDING.search(task) or _SHORTENING.search(task)) or not _CHANGE.search(task)
+    return bool(_DISCARDING.search(task) or _SHORTENING.search(task))
+
+
+def names_a_change(task: str) -> bool:
+    """A task in other words, or another language, may want anything."""
+    return _CHANGE.search(task) is not None
 
 
 def adds_to(path: str, task: str) -> bool:

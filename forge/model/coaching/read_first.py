@@ -10,7 +10,7 @@ from attrs import evolve
 from forge.messages import Message, Reply, ToolCall
 from forge.model.coaching.conversation import has_built_in
 from forge.model.coaching.technique import Objection, Technique
-from forge.prompts.project import attachment_tag
+from forge.prompts.project import SOME_LINES, attachment_tag, listed_files, may_be_unlisted
 from forge.prompts.prompt import Prompt
 
 _SHOWING = ("read_file", "write_file")
@@ -40,11 +40,18 @@ def _is_blind(call: ToolCall, messages: Sequence[Message]) -> bool:
     if any(_shows(message, path) for message in messages):
         return False
     given = [message.content for message in messages if message.role != "assistant"]
-    if call.name == "write_file":  # Only a file that was listed is known to exist.
-        return any(path in text.split("\n") for text in given)
+    if call.name == "write_file":
+        return any(_may_hold(text, path) for text in given)
     old = call.arguments.get("old_string")
     from_files = (m.content for m in messages if m.role == "tool" or m.is_note)
     return not (old and isinstance(old, str) and any(old in text for text in from_files))
+
+
+def _may_hold(text: str, path: str) -> bool:
+    """Whether a listing, a search or the briefing shows that the file exists, or that it may."""
+    is_listed = any(line == path or line.startswith(f"{path}:") for line in text.split("\n"))
+    is_quoted = attachment_tag(SOME_LINES + path) in text
+    return is_listed or is_quoted or may_be_unlisted(path, listed_files(text))
 
 
 def _shows(message: Message, path: str) -> bool:

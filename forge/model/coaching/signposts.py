@@ -14,7 +14,7 @@ from forge.model.coaching.rows import has_phrase
 from forge.model.coaching.technique import Objection, Technique
 from forge.model.coaching.words import stems
 from forge.prompts import advice
-from forge.prompts.project import listed_files
+from forge.prompts.project import listed_files, may_be_unlisted
 from forge.prompts.prompt import Prompt
 
 _DESCRIBES_A_PLACE = re.compile(r"(?i)\b(?:folder|directory|next to|beside|alongside)\b")
@@ -101,9 +101,7 @@ def _to_the_name(path: str, task: str, paths: Sequence[str]) -> Objection | None
 
 
 def _is_known_to_be_free(path: str, paths: Sequence[str]) -> bool:
-    """A tree may leave folders closed, or end in a count of what it has no room for."""
-    is_whole = bool(paths) and not paths[-1].startswith("[")
-    return is_whole and path not in paths and f"{posixpath.dirname(path)}/" not in paths
+    return bool(paths) and path not in paths and not may_be_unlisted(path, paths)
 
 
 def _with_the_file_named(result: Message, pattern: str, paths: Sequence[str]) -> Message:

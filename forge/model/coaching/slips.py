@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from forge.messages import Reply, ToolCall
-from forge.model.coaching.chore_words import may_discard
+from forge.model.coaching.chore_words import may_discard, names_a_change
 from forge.model.coaching.conversation import has_built_in, short_task
 from forge.model.coaching.seen_files import (
     DEFINITION,
@@ -49,7 +49,8 @@ def _to_a_wipe(call: ToolCall, prompt: Prompt) -> Objection | None:
     is_much_shorter = len(lines) >= _FEWEST_LINES and len(lines_of(content)) * 2 < len(lines)
     if not (is_much_shorter and loses_most(lines, content)):
         return None
-    is_sure = not content.strip() or _defined_in("\n".join(lines)) - _defined_in(content)
+    is_grave = not content.strip() or _defined_in("\n".join(lines)) - _defined_in(content)
+    is_sure = is_grave and names_a_change(task)
     return Objection(
         reason=f"The model would have wiped most of {path}.",
         advice=advice.KEEP_THE_REST,
