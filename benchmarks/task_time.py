@@ -37,12 +37,14 @@ WINDOW = 4096
 _SERVER = """
 import sys, threading, xllamacpp
 
-weights, (port, slots, window, threads) = sys.argv[1], map(int, sys.argv[2:])
+weights, folder = sys.argv[1:3]
+port, slots, window, threads = map(int, sys.argv[3:])
 settings = xllamacpp.CommonParams()
 settings.model.path = weights
 settings.hostnames = ["127.0.0.1"]
 settings.port = port
 settings.endpoint_metrics = True
+settings.slot_save_path = folder + "/"
 settings.n_parallel = slots
 settings.n_ctx = window * slots
 settings.cpuparams.n_threads = settings.cpuparams_batch.n_threads = threads
@@ -56,12 +58,10 @@ def llama_server(weights: Path, slots: int) -> Iterator[str]:
     port = free_port()
     url = f"http://127.0.0.1:{port}"
     numbers = (port, slots, WINDOW, psutil.cpu_count())
-    command = [sys.executable, "-c", _SERVER, weights, *map(str, numbers)]
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        serving(command, f"{url}/health", Path(folder, "log")),
-    ):
-        yield url
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "-c", _SERVER, weights, folder, *map(str, numbers)]
+        with serving(command, f"{url}/health", Path(folder, "log")):
+            yield url
 
 
 async def outcomes_of(run: str, cases: Sequence[ToolCase], url: str) -> list[Outcome]:

@@ -51,6 +51,7 @@ _SERVERS = (_LLAMA_SERVER, _VLLM, _LM_STUDIO, _ANY_OTHER)
 # Where each server or gateway has them in its list of models.
 _LISTED_WINDOWS = ("max_model_len", "context_length", "context_window", "max_context_length")
 _LISTED_CAPS = ("max_completion_tokens", "top_provider.max_completion_tokens", "max_output_tokens")
+_OPENING_FILE = "forge-opening.bin"
 _DEMANDS_REASONING = (
     r"reasoning_content.{0,60}(passed back|missing)|missing.{0,10}reasoning_content"
 )
@@ -170,24 +171,35 @@ class OpenAICompatibleProvider(RemoteProvider):
         return str(dig(answer, "prompt") or "")
 
     async def _share_opening(self, requests: Sequence[Request]) -> None:
-        """Asked for several completions of one prompt, llama-server copies it between its slots.
+        """Copy it through a saved state, which llama-server allows with --slot-save-path.
 
-        This only saves time, so a server that refuses is left to read each prompt by itself.
+        This only saves time, so a server that refuses is left to read each prompt by itself. To ask
+        for several completions is no other way, as the server clears the copies that it makes.
         """
         info = await self.describe()
-        prompts = []
+
+        async def ask(path: str, **fields: Any) -> Any:
+            body = {"model": info.name, **fields}
+            return await self._ask(f"{self._root}{path}", body, may_load=True)
+
         with contextlib.suppress(ProviderError):
             slots = _objects(await self._ask(f"{self._root}/slots?model={quote(info.name)}"))
-            copies = min(len(requests), sum(not slot.get("is_processing") for slot in slots))
-            if copies < 2:
+            free = [count(slot, "id") for slot in slots if not slot.get("is_processing")]
+            if len(free) < 2 or not (opening := await self._common_opening(requests, info)):
                 return
-            for request in requests:
-                messages = [{"role": m.role, "content": m.content} for m in request.opening]
-                fields = thinking_fields(self._with_settings(request, info), info)
-                prompts.append(await self._render(info.name, {"messages": messages, **fields}))
-            if opening := os.path.commonprefix(prompts):  # noqa: RUF071 (They are not paths.)
-                body = {"model": info.name, "prompt": opening, "n_cmpl": copies, "n_predict": 1}
-                await self._ask(f"{self._root}/completion", body, may_load=True)
+            first, *others = free[: len(requests)]
+            await ask("/completion", prompt=opening, id_slot=first, n_predict=0)
+            if await ask(f"/slots/{first}?action=save", filename=_OPENING_FILE):
+                for other in others:
+                    await ask(f"/slots/{other}?action=restore", filename=_OPENING_FILE)
+
+    async def _common_opening(self, requests: Sequence[Request], info: ModelInfo) -> str:
+        prompts = []
+        for request in requests:
+            messages = [{"role": m.role, "content": m.content} for m in request.opening]
+            fields = thinking_fields(self._with_settings(request, info), info)
+            prompts.append(await self._render(info.name, {"messages": messages, **fields}))
+        return os.path.commonprefix(prompts)  # noqa: RUF071 (They are not paths.)
 
     async def _ask_lm_studio(self, name: str) -> tuple[int, Thinking, bool | None]:
         """The window, if the model is loaded, how the model thinks, and whether it can see."""

@@ -24,7 +24,8 @@ def run_together(serve):
 
         usual = {
             "/props": {"total_slots": len(slots)},
-            "/slots": Raw(json.dumps(slots).encode()),
+            "/slots": Raw(json.dumps([{"id": n, **it} for n, it in enumerate(slots)]).encode()),
+            "/slots/0": {"n_saved": 3},
             "/apply-template": {"prompt": "The opening."},
         }
         server = serve(reply, routes=usual | (routes or {}))
@@ -41,9 +42,9 @@ def run_together(serve):
 @pytest.mark.parametrize(
     ("tasks", "slots", "copies"),
     [
-        (3, [IDLE] * 4, [3]),
-        (3, [IDLE] * 2, [2]),
-        (3, [IDLE, IDLE, BUSY, BUSY], [2]),
+        (3, [IDLE] * 4, [1, 2]),
+        (3, [IDLE] * 2, [1]),
+        (3, [IDLE, BUSY, IDLE, BUSY], [2]),
         (3, [IDLE, BUSY], []),
         (3, [IDLE], []),
         (1, [IDLE] * 4, []),
@@ -51,14 +52,17 @@ def run_together(serve):
 )
 async def test_the_opening_is_read_once_for_the_free_slots(run_together, tasks, slots, copies):
     server = await run_together(tasks, slots)
-    asked = [request.body for request in server.lookups if request.path == "/completion"]
-    assert [(it["prompt"], it["n_cmpl"]) for it in asked] == [("The opening.", n) for n in copies]
+    read = [request.body["prompt"] for request in server.lookups if request.path == "/completion"]
+    assert read == ["The opening."] * bool(copies)
+    restored = [request.path for request in server.lookups if "restore" in request.path]
+    assert restored == [f"/slots/{number}?action=restore" for number in copies]
 
 
-@pytest.mark.parametrize("path", ["/slots", "/apply-template", "/completion"])
+@pytest.mark.parametrize("path", ["/slots", "/apply-template", "/completion", "/slots/0"])
 async def test_a_server_that_refuses_to_share_still_does_the_tasks(run_together, path):
     server = await run_together(2, [IDLE] * 2, {path: Raw({"error": "no"}, 503)})
     assert len(server.requests) == 4
+    assert not any("restore" in request.path for request in server.lookups)
 
 
 async def test_a_new_conversation_waits_until_one_has_left_its_slot(run_together, monkeypatch):
