@@ -173,8 +173,8 @@ class OpenAICompatibleProvider(RemoteProvider):
     async def _share_opening(self, requests: Sequence[Request]) -> None:
         """Copy it through a saved state, which llama-server allows with --slot-save-path.
 
-        This only saves time, so a server that refuses is left to read each prompt by itself. To ask
-        for several completions is no other way, as the server clears the copies that it makes.
+        This only saves time, so a server that refuses is left to read each prompt by itself. Asking
+        for several completions would not work, as the server clears the copies that it makes.
         """
         info = await self.describe()
 

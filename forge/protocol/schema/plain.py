@@ -1,7 +1,7 @@
 """A quick yes for the plain schemas that typed functions have.
 
-`jsonschema` takes longer to import than Forge's loop, and most programs need it only to word a
-mistake. So these checks say yes only when it would, and leave every other case to it.
+`jsonschema` is slow to import, and most programs need it only to find what is wrong with a call.
+So these checks say yes only when it would, and leave every other case to it.
 """
 
 from __future__ import annotations
