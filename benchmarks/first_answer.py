@@ -1,6 +1,6 @@
 """The wait for a question about one file, and its memory, against an earlier commit.
 
-    python -m benchmarks.first_answer [--model HUB_ID] [--baseline 702aefb] [--repeats 3]
+    python -m benchmarks.first_answer [--question script] [--model HUB_ID] [--repeats 3]
 
 Run it from a clone, on an idle machine, with the `local` extra. Both versions get the same
 project to read, and start with an empty FORGE_HOME. Each first prepares its weights, in a run
@@ -29,8 +29,14 @@ from attrs import frozen
 from benchmarks.commits import ROOT, check_out
 from benchmarks.tables import show_table
 
-TASK = "Read pyproject.toml and tell me which Python version this project needs"
-REWORDED = "Which Python version does this project need? Look in pyproject.toml"
+# Each in two wordings. `script` is the README's command, and `version` was that at 702aefb.
+QUESTIONS = {
+    "version": (
+        "Read pyproject.toml and tell me which Python version this project needs",
+        "Which Python version does this project need? Look in pyproject.toml",
+    ),
+    "script": ("Explain in a few sentences what scripts/test does", "What does scripts/test do?"),
+}
 
 # The command, with one more event. Its own events show nothing of a call until that is whole.
 _COMMAND = """
@@ -113,17 +119,20 @@ def peak_memory(child: subprocess.Popen[bytes]) -> int:
             return peak
 
 
-def measure(old: Version, new: Version, repeats: int) -> dict[str, list[Measurement]]:
+def measure(
+    old: Version, new: Version, question: str, repeats: int
+) -> dict[str, list[Measurement]]:
     """The versions take turns, so that a drift in the machine's speed touches both."""
+    task, reworded = QUESTIONS[question]
     runs = defaultdict(list)
     for name, version in (("baseline", old), ("now", new)):
-        runs[f"{name}, preparing"].append(version.run(TASK, "--max-iterations", "1"))
+        runs[f"{name}, preparing"].append(version.run(task, "--max-iterations", "1"))
     for _ in range(repeats):
-        runs["baseline, second"].append(old.run(TASK))
+        runs["baseline, second"].append(old.run(task))
         new.forget_states()
-        runs["now, first"].append(new.run(TASK))
-        runs["now, second"].append(new.run(TASK))
-        runs["now, reworded"].append(new.run(REWORDED))
+        runs["now, first"].append(new.run(task))
+        runs["now, second"].append(new.run(task))
+        runs["now, reworded"].append(new.run(reworded))
     return runs
 
 
@@ -166,6 +175,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
+    parser.add_argument("--question", choices=QUESTIONS, default="version")
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-1.7B-Instruct")
     parser.add_argument("--baseline", default="702aefb", help="the commit to compare with")
     parser.add_argument("--repeats", type=int, default=3)
@@ -180,7 +190,7 @@ def main() -> None:
         baseline = check_out(arguments.baseline, folder / "baseline")
         old = Version(baseline, folder / "old-home", project, flags)
         new = Version(ROOT, folder / "new-home", project, flags)
-        report(measure(old, new, arguments.repeats))
+        report(measure(old, new, arguments.question, arguments.repeats))
 
 
 if __name__ == "__main__":
