@@ -144,7 +144,7 @@ async def test_ollamas_count_of_the_prompt_leaves_the_thinking_out(on_ollama):
 
 
 async def test_the_doctor_says_that_it_thinks(toy):
-    provider = toy("always")
+    provider = toy("always", seed=1)  # The toy has no script for the probe, so it writes at random.
     findings = {finding.check: finding async for finding in run_checks(provider, Settings())}
     await provider.aclose()
     assert findings["thinking"].detail.startswith("On")

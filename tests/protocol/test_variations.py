@@ -96,3 +96,13 @@ def test_a_variation_reads_as_its_kind_does(text, wanted):
     assert [call.arguments for call in reply.calls] == (wanted or [])
     assert bool(reply.errors) == (wanted is None)
     assert stream(text, 1)[0].attempts == reply.attempts
+
+
+@pytest.mark.parametrize("json_only", [False, True])
+@pytest.mark.parametrize("width", [1, 12, 50, 300])
+@pytest.mark.parametrize("frame", ["{}", "[ {} ]", "<tool> {} </tool>"])
+def test_any_white_space_may_stand_between_the_tokens_of_json(frame, width, json_only):
+    call = '{ "tool_name" : "shell" , "arguments" : { "command" : "ls" } }'
+    text = frame.format(call).replace(" ", ("\n\t " * width)[:width])
+    assert [call.arguments for call in read(text).calls] == [LS]
+    assert [call.arguments for call in stream(text, json_only=json_only)[0].calls] == [LS]

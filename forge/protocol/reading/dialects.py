@@ -52,7 +52,7 @@ JSON = Dialect(
     r"|<\|START_ACTION\|>",
     closes=r"</tool_calls?>|</tools>|</function_call>|</TOOLCALL>|<\|END_ACTION\|>",
     # Any quoted key, so that data is passed over whole, with the examples of calls inside it.
-    alone=rf"""(?:\[\s{{0,40}})?\{{\s{{0,40}}(?:"\w{{1,40}}"|'?(?:{"|".join(KEYS)})'?)\s{{0,9}}:""",
+    alone=rf"""(?:\[\s*+)?\{{\s*+(?:"\w{{1,40}}"|'?(?:{"|".join(KEYS)})'?)\s*+:""",
 )
 
 # <function=f><parameter=a>1</parameter></function>; Llama puts JSON inside.
