@@ -251,3 +251,36 @@ def large(project):
 async def test_words_that_are_all_over_a_project_do_not_hide_the_rest(large, task, shown):
     [note] = await briefings(task, coach=True)
     assert re.findall(r'<attachment name="(.*)">', note) == shown
+
+
+@pytest.mark.parametrize(
+    ("setting", "task"),
+    [
+        ("line-length = 100", "Raise the line length to 120"),
+        ("MAX_CACHE_ORDERS = 20", "Keep a maximum of 30 orders in the cache"),
+        ('  "orderCache": true,', "Turn off the cache of orders"),
+        ("order_cache: 'disk'", "Which cache do orders use?"),
+        ("export const ORDER_CACHE = -1;", "Set the order cache to 5"),
+        ("    self.order_cache: int | None = 4", "Set the order cache to 5"),
+    ],
+)
+async def test_a_setting_is_found_by_the_words_of_its_name(large, project, setting, task):
+    lay_out(project, {"lib/f.txt": "# The length of an order.\n" * 450 + setting})
+    [note] = await briefings(task, coach=True)
+    first = re.search(r'(?s)<attachment name="(.*?)">\n(.*?)\n</attachment>', note)
+    assert first[1] == "Some lines of lib/f.txt"
+    assert setting in first[2]
+
+
+@pytest.mark.parametrize(
+    "line", ["order_cache = load()", "ORDER_CACHE_RETRY_WAIT = 1", "ALL_ORDERS = 1"]
+)
+async def test_a_name_that_the_task_only_touches_is_no_setting(large, project, line):
+    lay_out(project, {"lib/f.txt": line})
+    [note] = await briefings("Allow the order in the cache", coach=True)
+    assert 'lib/f.txt">' not in note
+
+
+async def test_an_ignore_file_is_named_without_its_dot_but_no_other_hidden_file(shop):
+    [note] = await briefings("Please gitignore the env", coach=True)
+    assert re.findall(r'<attachment name="(.*)">', note) == [".gitignore"]

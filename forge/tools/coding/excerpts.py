@@ -77,6 +77,8 @@ def _named_in(task: str, paths: Sequence[str]) -> list[str]:
         name = posixpath.basename(path)
         if is_hidden(path) and "." not in name:  # "credentials" is a word, not .aws/credentials.
             continue
+        if name.startswith(".") and name.endswith("ignore"):  # People say "gitignore it".
+            by_name[name[1:]].append(path)
         stem = posixpath.splitext(name)[0]
         has_a_title = stem.isupper() and not is_hidden(path)
         for each in {name, stem, stem.lower()} if has_a_title else {name}:

@@ -10,6 +10,7 @@ from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 
 from forge._support.project_tests import speaks_of_failing_tests
 from forge.errors import ToolError
+from forge.tools.coding.named_settings import setting_pattern, setting_scores
 from forge.tools.coding.overview import IsWithheld
 from forge.workspace.search import ResultLine
 from forge.workspace.workspace import Workspace
@@ -37,6 +38,8 @@ _COMMON_WORDS = """
     used uses value want was what when where which with would you your
 """
 _COMMON = frozenset(_COMMON_WORDS.split())
+# Too common to search for, but they count in a name, as "line" does in `line-length`.
+_PARTS_OF_NAMES = frozenset(("code", "file", "files", "line", "lines", "test", "tests", "value"))
 
 
 async def relevant_lines(
@@ -54,11 +57,22 @@ async def relevant_lines(
         return {}
     try:
         async with asyncio.timeout(_SECONDS):
+            scores = Counter(await _settings(task, search))
             if (lines := await search("|".join(stems))) is not None:
-                return _scored(lines, stems)
-            return await _definitions(task, search) or await _by_rare_words(stems, search)
+                scores.update(_scored(lines, stems))
+            else:
+                defined = await _definitions(task, search)
+                scores.update(defined or await _by_rare_words(stems, search))
+            return dict(scores)
     except (ToolError, TimeoutError):
         return {}
+
+
+async def _settings(task: str, search: Search) -> dict[ResultLine, float]:
+    stems = [stem for stem in stems_of_task(task, _COMMON - _PARTS_OF_NAMES) if stem.isalpha()]
+    if len(stems) < 2:
+        return {}
+    return setting_scores(await search(setting_pattern(stems)) or (), stems)
 
 
 async def _definitions(task: str, search: Search) -> dict[ResultLine, float]:
@@ -105,12 +119,12 @@ def _weight(stem: str) -> int:
     return _WEIGHT_OF_AN_IDENTIFIER if "_" in stem else 1
 
 
-def stems_of_task(task: str) -> list[str]:
+def stems_of_task(task: str, left_out: Collection[str] = _COMMON) -> list[str]:
     """Plain words say nothing of which test fails, and a model would mend what it was shown."""
     words = [word.lower() for word in _WORD.findall(task)]
     if speaks_of_failing_tests(task):
         words = [word for word in words if "_" in word]
-    stems = dict.fromkeys(_stem(word) for word in words if word not in _COMMON)
+    stems = dict.fromkeys(_stem(word) for word in words if word not in left_out)
     return list(stems)[:_MOST_WORDS]
 
 

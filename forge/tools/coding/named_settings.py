@@ -1,0 +1,45 @@
+"""Lines that give a value to a name which the task spells out in plain words.
+
+"Raise the line length" means `line-length = 100`, though a large project has both words everywhere.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from forge.workspace.search import ResultLine
+
+_SHORT_FORMS = ("dir", "len", "max", "min", "num", "sec", "temp")
+# Against 1, for a word that only one line has.
+_WEIGHT_OF_A_PART = 2
+_NAME = "[a-z0-9_-]{0,40}"
+_GETS_A_VALUE = r"""["']? *(?:: *[\w.\[\]| ]{1,40})?[:=] *(?:["'0-9]|-[0-9]|true\b|false\b)"""
+_SETTING = re.compile(rf"""(?i)\s*(?:\w+ ){{0,3}}["']?(?:\w+\.)?(\w{_NAME}){_GETS_A_VALUE}""")
+_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+
+
+def setting_pattern(stems: Sequence[str]) -> str:
+    """For a search that ignores case. It finds more than `setting_scores` keeps."""
+    starts = "|".join(dict.fromkeys(stem[:3] for stem in stems))
+    return f"(?:{starts}){_NAME}(?:{starts}){_NAME}{_GETS_A_VALUE}"
+
+
+def setting_scores(lines: Iterable[ResultLine], stems: Sequence[str]) -> dict[ResultLine, float]:
+    """The task must have most parts of the name, and two at least. A name set often counts less."""
+    names = {line: found[1] for line in lines if (found := _SETTING.match(line.text))}
+    times_set = Counter(names.values())
+    scores = {}
+    for line, name in names.items():
+        parts = {part.lower() for part in _PART.findall(name)}
+        said = sum(any(_is_one_word(part, stem) for stem in stems) for part in parts)
+        if said > 1 and said * 2 > len(parts):
+            share = said / len(parts)
+            scores[line] = _WEIGHT_OF_A_PART * said * share / math.sqrt(times_set[name])
+    return scores
+
+
+def _is_one_word(part: str, stem: str) -> bool:
+    return part.startswith(stem) or (part in _SHORT_FORMS and stem.startswith(part))
