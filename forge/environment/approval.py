@@ -101,6 +101,7 @@ class Approval:
             raise ConfigError("ask must be a function of (call, effect). Rules go in always_ask.")
         self._allow, self._always_ask, self._deny = map(_rules, (allow, always_ask, deny))
         self._ask = ask
+        self._can_ask = ask is not None and Hook(ask).takes(2)
         self._asking = threading.Lock()
 
     def decide(self, name: str, effect: Effect) -> Literal["allow", "ask", "deny"]:
@@ -149,7 +150,7 @@ class Approval:
         if self._ask is None:
             emit(WarningEvent(_NOBODY_WARNING.format(name=call.name)))
             raise ToolError(NOBODY.format(name=call.name))
-        if not Hook(self._ask).takes(2):
+        if not self._can_ask:
             emit(WarningEvent(_WRONG_ASK.format(name=call.name)))
             raise ToolError(NOBODY.format(name=call.name))
         await self.require_yes(self._ask, call, effect)

@@ -34,9 +34,9 @@ def listed_files(note: str) -> list[str]:
     return paths if heading == FILES_HEADING else []
 
 
-def may_be_unlisted(path: str, listed: Sequence[str]) -> bool:
+def may_exist(path: str, listed: Sequence[str]) -> bool:
     """A tree may leave folders closed, or end in a count of what it has no room for."""
-    if any(each.endswith("/") and path.startswith(each) for each in listed):
+    if path in listed or any(each.endswith("/") and path.startswith(each) for each in listed):
         return True
     return any(re.fullmatch(r"\[[\d,]+ more]", each) for each in listed)
 

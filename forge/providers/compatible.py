@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, ClassVar
@@ -22,12 +21,12 @@ from forge.providers.http.chat_completions import (
 from forge.providers.http.failures import ServerError
 from forge.providers.http.remote import HttpRequest, RemoteProvider
 from forge.providers.http.reply_cap import GATEWAY_REPLY_TOKENS
-from forge.providers.http.wire import Json, count, dig, encode, present
+from forge.providers.http.wire import Json, count, dig, encode, objects_in, present
 from forge.providers.llama_server import begun_thought, template_thinking, thinking_fields
 from forge.providers.prompt_progress import MeteredReader, ReadingMeter
 from forge.providers.provider import close
 from forge.providers.registry import BACKENDS, Backend
-from forge.providers.slots import SlotQueue
+from forge.providers.slots import SlotQueue, copy_opening
 from forge.providers.thinking import constraint_for, thinking_by_name, with_effort
 
 
@@ -51,7 +50,6 @@ _SERVERS = (_LLAMA_SERVER, _VLLM, _LM_STUDIO, _ANY_OTHER)
 # Where each server or gateway has them in its list of models.
 _LISTED_WINDOWS = ("max_model_len", "context_length", "context_window", "max_context_length")
 _LISTED_CAPS = ("max_completion_tokens", "top_provider.max_completion_tokens", "max_output_tokens")
-_OPENING_FILE = "forge-opening.bin"
 _DEMANDS_REASONING = (
     r"reasoning_content.{0,60}(passed back|missing)|missing.{0,10}reasoning_content"
 )
@@ -117,7 +115,7 @@ class OpenAICompatibleProvider(RemoteProvider):
 
     async def _discover(self) -> ModelInfo:
         models = await self._ask(f"{self._api}/models")
-        listed = _objects(models, "data") or _objects(models)  # Together's is a bare list.
+        listed = objects_in(models, "data") or objects_in(models)  # Together's is a bare list.
         name = self.model or str(dig(next(iter(listed), None), "id") or "")
         entry = next((entry for entry in listed if entry.get("id") == name), None)
         server = self._named
@@ -171,45 +169,28 @@ class OpenAICompatibleProvider(RemoteProvider):
         return str(dig(answer, "prompt") or "")
 
     async def _share_opening(self, requests: Sequence[Request]) -> None:
-        """Copy it through a saved state, which llama-server allows with --slot-save-path.
-
-        This only saves time, so a server that refuses is left to read each prompt by itself. Asking
-        for several completions would not work, as the server clears the copies that it makes.
-        """
         info = await self.describe()
 
-        async def ask(path: str, **fields: Any) -> Any:
-            body = {"model": info.name, **fields}
-            return await self._ask(f"{self._root}{path}", body, may_load=True)
-
-        with contextlib.suppress(ProviderError):
-            slots = _objects(await self._ask(f"{self._root}/slots?model={quote(info.name)}"))
-            free = [count(slot, "id") for slot in slots if not slot.get("is_processing")]
-            if len(free) < 2 or not (opening := await self._common_opening(requests, info)):
-                return
-            first, *others = free[: len(requests)]
-            await ask("/completion", prompt=opening, id_slot=first, n_predict=0)
-            if await ask(f"/slots/{first}?action=save", filename=_OPENING_FILE):
-                for other in others:
-                    await ask(f"/slots/{other}?action=restore", filename=_OPENING_FILE)
-
-    async def _common_opening(self, requests: Sequence[Request], info: ModelInfo) -> str:
-        prompts = []
-        for request in requests:
+        async def opening_of(request: Request) -> str:
             messages = [{"role": m.role, "content": m.content} for m in request.opening]
             fields = thinking_fields(self._with_settings(request, info), info)
-            prompts.append(await self._render(info.name, {"messages": messages, **fields}))
-        return os.path.commonprefix(prompts)  # noqa: RUF071 (They are not paths.)
+            return await self._render(info.name, {"messages": messages, **fields})
+
+        async def ask(path: str, body: Json | None) -> Any:
+            return await self._ask(f"{self._root}{path}", body, may_load=body is not None)
+
+        with contextlib.suppress(ProviderError):  # It only saves time.
+            await copy_opening(ask, info.name, [await opening_of(each) for each in requests])
 
     async def _ask_lm_studio(self, name: str) -> tuple[int, Thinking, bool | None]:
         """The window, if the model is loaded, how the model thinks, and whether it can see."""
         window = 0
         vision = None
         thinking = thinking_by_name(name)
-        for entry in _objects(await self._ask(f"{self._root}/api/v1/models"), "models"):
+        for entry in objects_in(await self._ask(f"{self._root}/api/v1/models"), "models"):
             is_it = entry.get("key") == name
             loaded = [
-                i for i in _objects(entry, "loaded_instances") if is_it or i.get("id") == name
+                i for i in objects_in(entry, "loaded_instances") if is_it or i.get("id") == name
             ]
             if loaded:
                 window = count(loaded[0], "config", "context_length")
@@ -269,11 +250,6 @@ class OpenAICompatibleProvider(RemoteProvider):
             self._least_effort = "low"
             return True
         return False
-
-
-def _objects(answer: Any, *path: str) -> list[Json]:
-    items = dig(answer, *path)
-    return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
 
 
 def _first_count(entry: Json | None, paths: tuple[str, ...]) -> int:

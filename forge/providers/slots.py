@@ -9,14 +9,22 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import math
+import os
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from typing import Any
+from urllib.parse import quote
 
 from forge.messages import Request
+from forge.providers.http.wire import Json, count, objects_in
 
 ShareOpening = Callable[[Sequence[Request]], Awaitable[None]]
 """Has the server read what these requests open with once, and copy it to a slot for each."""
 
+Ask = Callable[[str, Json | None], Awaitable[Any]]
+"""Sends a body to a path of the server. Gives its answer, or None if it refuses."""
+
+_OPENING_FILE = "forge-opening.bin"
 _POLL_SECONDS = 0.05
 # A turn keeps its slot for this long after a reply, which is enough for a quick tool.
 _HOLD_SECONDS = 0.25
@@ -73,3 +81,22 @@ class SlotQueue:
     def _is_full(self) -> bool:
         now = time.monotonic()
         return sum(until > now for until in list(self._held_until.values())) >= self._slots
+
+
+async def copy_opening(ask: Ask, model: str, prompts: list[str]) -> None:
+    """Have one free slot read what the prompts open with, and the others take it from that one.
+
+    It goes through a saved state, which llama-server allows with --slot-save-path. Asking for
+    several completions would not work, as the server clears the copies that it makes.
+    """
+    slots = objects_in(await ask(f"/slots?model={quote(model)}", None))
+    free = [count(slot, "id") for slot in slots if not slot.get("is_processing")]
+    opening = os.path.commonprefix(prompts)  # noqa: RUF071 (They are not paths.)
+    if len(free) < 2 or not opening:
+        return
+    first, *others = free[: len(prompts)]
+    await ask("/completion", {"model": model, "prompt": opening, "id_slot": first, "n_predict": 0})
+    state = {"model": model, "filename": _OPENING_FILE}
+    if await ask(f"/slots/{first}?action=save", state):
+        for other in others:
+            await ask(f"/slots/{other}?action=restore", state)

@@ -10,7 +10,7 @@ from attrs import evolve
 from forge.messages import Message, Reply, ToolCall
 from forge.model.coaching.conversation import has_built_in
 from forge.model.coaching.technique import Objection, Technique
-from forge.prompts.project import SOME_LINES, attachment_tag, listed_files, may_be_unlisted
+from forge.prompts.project import SOME_LINES, attachment_tag, listed_files, may_exist
 from forge.prompts.prompt import Prompt
 
 _SHOWING = ("read_file", "write_file")
@@ -51,7 +51,7 @@ def _may_hold(text: str, path: str) -> bool:
     """Whether a listing, a search or the briefing shows that the file exists, or that it may."""
     is_listed = any(line == path or line.startswith(f"{path}:") for line in text.split("\n"))
     is_quoted = attachment_tag(SOME_LINES + path) in text
-    return is_listed or is_quoted or may_be_unlisted(path, listed_files(text))
+    return is_listed or is_quoted or may_exist(path, listed_files(text))
 
 
 def _shows(message: Message, path: str) -> bool:

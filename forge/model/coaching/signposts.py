@@ -14,7 +14,7 @@ from forge.model.coaching.rows import has_phrase
 from forge.model.coaching.technique import Objection, Technique
 from forge.model.coaching.words import stems
 from forge.prompts import advice
-from forge.prompts.project import listed_files, may_be_unlisted
+from forge.prompts.project import listed_files, may_exist
 from forge.prompts.prompt import Prompt
 
 _DESCRIBES_A_PLACE = re.compile(r"(?i)\b(?:folder|directory|next to|beside|alongside)\b")
@@ -101,7 +101,7 @@ def _to_the_name(path: str, task: str, paths: Sequence[str]) -> Objection | None
 
 
 def _is_known_to_be_free(path: str, paths: Sequence[str]) -> bool:
-    return bool(paths) and path not in paths and not may_be_unlisted(path, paths)
+    return bool(paths) and not may_exist(path, paths)
 
 
 def _with_the_file_named(result: Message, pattern: str, paths: Sequence[str]) -> Message:

@@ -119,3 +119,8 @@ class ServerSentEvents(JsonLines):
         if len(self._data) > _LONGEST_EVENT:
             raise ValueError("an event without end")
         return [payload for payload in payloads if payload]
+
+
+def objects_in(answer: Any, *path: str) -> list[Json]:
+    items = dig(answer, *path)
+    return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
