@@ -74,3 +74,6 @@ WHICH_ROW = (
 )
 NOT_SAID = "None of these, or the user did not say."
 ASK_WHICH = "You do not know which {name} the user means. Look further, or ask them."
+SAY_WHERE_YOU_ARE = (
+    "This is the last step. Tell the user what you found or did, and what is not done."
+)

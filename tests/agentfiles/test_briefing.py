@@ -284,3 +284,9 @@ async def test_a_name_that_the_task_only_touches_is_no_setting(large, project, l
 async def test_an_ignore_file_is_named_without_its_dot_but_no_other_hidden_file(shop):
     [note] = await briefings("Please gitignore the env", coach=True)
     assert re.findall(r'<attachment name="(.*)">', note) == [".gitignore"]
+
+
+async def test_lines_that_fit_much_worse_than_a_setting_are_left_out(project):
+    lay_out(project, {"a.py": "EXIT_CODE = 3\n" + "sys.exit(wait_for_the_workers())\n" * 90})
+    [note] = await briefings("The exit code should be 4", coach=True)
+    assert note.endswith('<attachment name="Some lines of a.py">\nEXIT_CODE = 3\n</attachment>')

@@ -728,3 +728,13 @@ async def test_a_fix_that_only_ran_the_tests_is_sent_back(run, command, answer, 
     replies = call("shell", command=command), done(answer)
     _, requests = await run("claims", "Go.", *replies, note=RUN_THE_TESTS + "false")
     assert (advice.NOT_DONE not in last_text(requests[-1])) is is_true
+
+
+async def test_the_last_iteration_asks_for_words_where_words_end_the_turn(tmp_path):
+    lay_out(tmp_path, FILES)
+    provider = Small([READ, "It is 7."])
+    settings = Settings(techniques=frozenset({"plain_answers"}), max_iterations=2)
+    agent = Agent(provider, settings, tools=coding_tools(LocalWorkspace(tmp_path)))
+    result = await agent.run("What is the rate?")
+    assert last_text(provider.requests[1]).endswith(advice.SAY_WHERE_YOU_ARE)
+    assert (result.text, result.reason) == ("It is 7.", Reason.TASK_COMPLETION)

@@ -9,9 +9,10 @@ import re
 
 from attrs import evolve
 
-from forge.messages import LOOP_BREAKING, Reason, Reply
+from forge.messages import LOOP_BREAKING, Message, Reason, Reply
 from forge.model.coaching.conversation import outcomes, tool_named
 from forge.model.coaching.technique import Objection, Technique
+from forge.prompts import advice, notes
 from forge.prompts.prompt import Prompt
 
 _OFFER = re.compile(
@@ -29,6 +30,7 @@ class PlainAnswers(Technique):
             return prompt
         return evolve(
             prompt,
+            messages=tuple(map(_asking_for_words, prompt.messages)),
             preamble=evolve(prompt.preamble, allow_text=True),
             # A model that is set on calling something puts the user's question back to them.
             thought_first=prompt.thought_first or len(prompt.refused) > 1,
@@ -42,6 +44,13 @@ class PlainAnswers(Technique):
             return evolve(reply, ending=Reason.ASK_QUESTION)
         has_worked = outcomes(prompt.messages)
         return evolve(reply, ending=Reason.TASK_COMPLETION if has_worked else Reason.CONVERSE)
+
+
+def _asking_for_words(message: Message) -> Message:
+    """Told to call a tool that no example shows, a model writes a garbled call as its answer."""
+    if message.is_note and message.content == notes.LAST_ITERATION:
+        return evolve(message, content=advice.SAY_WHERE_YOU_ARE)
+    return message
 
 
 def _takes_text(prompt: Prompt) -> bool:

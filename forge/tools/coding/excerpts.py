@@ -27,6 +27,7 @@ _MOST_LINES = 4
 _LINE_WIDTH = 160
 _LARGEST_FILE = 1_000_000
 _SHARE_OF_A_GUESS = 0.5  # The first file may be the wrong one, so it leaves room for the next.
+_SHARE_OF_THE_BEST_LINE = 0.25
 # These weights are against 1, for a word that only one line has.
 _WEIGHT_OF_A_NAME = 1
 _WEIGHT_OF_A_TEST = 0.4
@@ -125,6 +126,7 @@ async def _excerpt(
 def _best_lines(lines: Sequence[str], scores: Mapping[int, float]) -> str:
     """Each comes with the line that it stands under, such as the head of its function."""
     ranked = sorted(scores, key=scores.__getitem__, reverse=True)
-    best = [index for index in ranked[:_MOST_LINES] if index < len(lines)]
+    least = max(scores.values(), default=0) * _SHARE_OF_THE_BEST_LINE
+    best = [i for i in ranked[:_MOST_LINES] if i < len(lines) and scores[i] >= least]
     shown = {*best, *(heading_of(lines, index) for index in best)}
     return "\n".join(line[:_LINE_WIDTH] for index, line in enumerate(lines) if index in shown)
