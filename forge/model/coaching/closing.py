@@ -6,6 +6,7 @@ answers. Every tool stays open to it after that sentence.
 
 from __future__ import annotations
 
+import posixpath
 import re
 from collections.abc import Sequence
 
@@ -27,6 +28,7 @@ from forge.model.coaching.technique import Technique
 from forge.model.coaching.values.numbers import is_id_label
 from forge.model.coaching.words import EACH, UNFINISHED, is_general, seems_to_act, stems
 from forge.prompts.listings import is_tool_listing, only_guides
+from forge.prompts.project import whole_files
 from forge.prompts.prompt import Prompt
 
 _SEVERAL = re.compile(r"(?i)\b(?:and|then|also|both|than|or|y|et|und|e|и)\b|&")
@@ -40,7 +42,18 @@ class Closing(Technique):
     name = "closing"
 
     def prepare(self, prompt: Prompt) -> Prompt:
-        return evolve(prompt, thought_first=True) if _looks_done(prompt) else prompt
+        is_done = _looks_done(prompt) or _was_shown_what_it_asks_about(prompt)
+        return evolve(prompt, thought_first=True) if is_done else prompt
+
+
+def _was_shown_what_it_asks_about(prompt: Prompt) -> bool:
+    """Whether the task is a question about a file that the briefing before it holds whole."""
+    task = short_task(prompt.messages)
+    briefing = prompt.messages[-2:-1]
+    if not (briefing and briefing[0].is_note and prompt.messages[-1].role == "user"):
+        return False
+    shown = (posixpath.basename(path) for path, _ in whole_files(briefing[0].content))
+    return any(name in task for name in shown) and only_asks(task)
 
 
 def _looks_done(prompt: Prompt) -> bool:
