@@ -51,3 +51,8 @@ def command_in(note: str) -> str | None:
 def whole_files(note: str) -> list[tuple[str, str]]:
     """The name and text of each attachment in a note, but for those that are only some lines."""
     return [file for file in _ATTACHMENT.findall(note) if not file[0].startswith(SOME_LINES)]
+
+
+def lines_shown(note: str, path: str) -> str:
+    """The text of the attachment that has only some lines of this file, if the note has one."""
+    return dict(_ATTACHMENT.findall(note)).get(SOME_LINES + path, "")

@@ -738,3 +738,43 @@ async def test_the_last_iteration_asks_for_words_where_words_end_the_turn(tmp_pa
     result = await agent.run("What is the rate?")
     assert last_text(provider.requests[1]).endswith(advice.SAY_WHERE_YOU_ARE)
     assert (result.text, result.reason) == ("It is 7.", Reason.TASK_COMPLETION)
+
+
+class TestAnEditOfABriefedLine:
+    NOTE = attachment("Some lines of a.py", "WAIT = 60\nTRIES = 3\nPORTS = 3")
+    TEXT = b"WAIT = 60\nTRIES = 3\nPORTS = 3\nsleep(60)\n"
+
+    async def text_after(self, run, tmp_path, *replies):
+        lay_out(tmp_path, {"a.py": self.TEXT})
+        await run("read_first", "Change it.", *replies, note=self.NOTE)
+        return (tmp_path / "a.py").read_bytes()
+
+    async def test_it_changes_the_one_place_that_the_model_saw(self, run, tmp_path):
+        text = await self.text_after(run, tmp_path, edit("60", "30", "./a.py"))
+        assert text == self.TEXT.replace(b"WAIT = 60", b"WAIT = 30")
+
+    async def test_no_place_is_picked_of_two_that_it_saw(self, run, tmp_path):
+        assert await self.text_after(run, tmp_path, edit("3", "4", "a.py")) == self.TEXT
+
+    @pytest.mark.parametrize("look", [call("read_file", path="a.py"), call("grep", pattern="60")])
+    async def test_nor_once_it_has_seen_more(self, run, tmp_path, look):
+        assert await self.text_after(run, tmp_path, look, edit("60", "30", "a.py")) == self.TEXT
+
+
+@pytest.mark.parametrize(
+    ("task", "name", "begins_with_words"),
+    [
+        ("What is the rate in tax.py?", "app/tax.py", True),
+        ("What is the rate?", "app/tax.py", False),
+        ("What is the rate in syntax.py?", "app/tax.py", False),
+        ("What is the rate in tax.py?", "Some lines of app/tax.py", False),
+        ("Set the rate in tax.py to 6.", "app/tax.py", False),
+    ],
+)
+async def test_a_question_about_a_briefed_file_is_met_with_words(
+    run, task, name, begins_with_words
+):
+    note = attachment(name, "RATE = 7")
+    _, [request] = await run("plain_answers closing", task, note=note)
+    _, [usual] = await run("plain_answers", task, note=note)
+    assert (request.constraint != usual.constraint) == begins_with_words

@@ -1,7 +1,8 @@
 """After what looks like the last result that a task needs, the reply must open with words.
 
 A small model that has made one call tends to make another. Once it has begun a sentence, it
-answers. Every tool stays open to it after that sentence.
+answers. Every tool stays open to it after that sentence. The same goes for a question about a file
+that the briefing holds, which a model would otherwise read again.
 """
 
 from __future__ import annotations
@@ -53,7 +54,8 @@ def _was_shown_what_it_asks_about(prompt: Prompt) -> bool:
     if not (briefing and briefing[0].is_note and prompt.messages[-1].role == "user"):
         return False
     shown = (posixpath.basename(path) for path, _ in whole_files(briefing[0].content))
-    return any(name in task for name in shown) and only_asks(task)
+    said = {posixpath.basename(word).rstrip(".") for word in re.findall(r"[\w./-]+", task)}
+    return not said.isdisjoint(shown) and only_asks(task)
 
 
 def _looks_done(prompt: Prompt) -> bool:

@@ -1,4 +1,7 @@
-"""A change to a file that the model has not seen becomes a read of that file."""
+"""A change to a file that the model has not seen becomes a read of that file.
+
+An edit of a file that it has seen only some lines of is held to the line that it saw.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +13,7 @@ from attrs import evolve
 from forge.messages import Message, Reply, ToolCall
 from forge.model.coaching.conversation import has_built_in
 from forge.model.coaching.technique import Objection, Technique
-from forge.prompts.project import SOME_LINES, attachment_tag, listed_files, may_exist
+from forge.prompts.project import SOME_LINES, attachment_tag, lines_shown, listed_files, may_exist
 from forge.prompts.prompt import Prompt
 
 _SHOWING = ("read_file", "write_file")
@@ -22,6 +25,9 @@ class ReadFirst(Technique):
     def review(self, reply: Reply, prompt: Prompt) -> Reply | Objection:
         if not has_built_in("read_file", prompt):
             return reply
+        attempts = tuple(_in_the_line_shown(call, prompt.messages) for call in reply.attempts)
+        if attempts != reply.attempts:
+            reply = evolve(reply, attempts=attempts)
         for position, call in enumerate(reply.attempts):
             if call.error is None and _is_blind(call, prompt.messages):
                 path = call.arguments["path"]
@@ -30,6 +36,24 @@ class ReadFirst(Technique):
                     kept = (*kept, ToolCall("read_file", {"path": path}))
                 return evolve(reply, text="", attempts=kept)
         return reply
+
+
+def _in_the_line_shown(call: ToolCall, messages: Sequence[Message]) -> ToolCall:
+    """Shown only `WAIT = 60`, a model replaces "60", which the whole file may have ten times."""
+    if call.name != "edit_file" or call.error or call.arguments.get("replace_all"):
+        return call
+    path = posixpath.normpath(call.arguments["path"])
+    old, new = call.arguments.get("old_string"), call.arguments.get("new_string")
+    if not (old and new) or any(m.role == "tool" and path in m.content for m in messages):
+        return call
+    if any(_shows(message, path) for message in messages):
+        return call
+    shown = "\n".join(lines_shown(m.content, path) for m in messages if m.is_note)
+    lines = [line for line in shown.split("\n") if old in line]
+    if shown.count(old) != 1 or not lines:
+        return call
+    whole_line = {"old_string": lines[0], "new_string": lines[0].replace(old, new)}
+    return evolve(call, arguments=call.arguments | whole_line)
 
 
 def _is_blind(call: ToolCall, messages: Sequence[Message]) -> bool:

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Sequence
 
 from forge.workspace.search import ResultLine
 
-_SHORT_FORMS = ("dir", "len", "max", "min", "num", "sec", "temp")
+_SHORT_FORMS = ("dir", "len", "max", "min", "num", "sec")
 # Against 1, for a word that only one line has.
 _WEIGHT_OF_A_PART = 2
 _NAME = "[a-z0-9_-]{0,40}"
@@ -42,4 +42,6 @@ def setting_scores(lines: Iterable[ResultLine], stems: Sequence[str]) -> dict[Re
 
 
 def _is_one_word(part: str, stem: str) -> bool:
-    return part.startswith(stem) or (part in _SHORT_FORMS and stem.startswith(part))
+    """Either may be the longer, but "all" is not short for "allow"."""
+    may_be_shorter = len(part) > 3 or part in _SHORT_FORMS
+    return part.startswith(stem) or (may_be_shorter and stem.startswith(part))
