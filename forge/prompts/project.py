@@ -55,4 +55,5 @@ def whole_files(note: str) -> list[tuple[str, str]]:
 
 def lines_shown(note: str, path: str) -> str:
     """The text of the attachment that has only some lines of this file, if the note has one."""
-    return dict(_ATTACHMENT.findall(note)).get(SOME_LINES + path, "")
+    texts: dict[str, str] = dict(_ATTACHMENT.findall(note))
+    return texts.get(SOME_LINES + path, "")

@@ -95,8 +95,8 @@ async def copy_opening(ask: Ask, model: str, prompts: list[str]) -> None:
     if len(free) < 2 or not opening:
         return
     first, *others = free[: len(prompts)]
-    await ask("/completion", {"model": model, "prompt": opening, "id_slot": first, "n_predict": 0})
+    reading = {"model": model, "prompt": opening, "id_slot": first, "n_predict": 0}
     state = {"model": model, "filename": _OPENING_FILE}
-    if await ask(f"/slots/{first}?action=save", state):
+    if await ask("/completion", reading) and await ask(f"/slots/{first}?action=save", state):
         for other in others:
             await ask(f"/slots/{other}?action=restore", state)

@@ -282,7 +282,8 @@ async def test_a_name_that_the_task_only_touches_is_no_setting(large, project, l
 
 
 async def test_an_ignore_file_is_named_without_its_dot_but_no_other_hidden_file(shop):
-    [note] = await briefings("Please gitignore the env", coach=True)
+    lay_out(shop, {".ignore": "x\n"})
+    [note] = await briefings("Please gitignore the env, or ignore it", coach=True)
     assert re.findall(r'<attachment name="(.*)">', note) == [".gitignore"]
 
 
@@ -290,3 +291,9 @@ async def test_lines_that_fit_much_worse_than_a_setting_are_left_out(project):
     lay_out(project, {"a.py": "EXIT_CODE = 3\n" + "sys.exit(wait_for_the_workers())\n" * 90})
     [note] = await briefings("The exit code should be 4", coach=True)
     assert note.endswith('<attachment name="Some lines of a.py">\nEXIT_CODE = 3\n</attachment>')
+
+
+async def test_but_a_line_with_a_word_that_no_other_has_stays(project):
+    lay_out(project, {"a.py": "MAX_FILE_SIZE = 10\n" + "pass\n" * 900 + "fail('too big')\n"})
+    [note] = await briefings("Mention the max file size in the big message", coach=True)
+    assert note.endswith("MAX_FILE_SIZE = 10\nfail('too big')\n</attachment>")

@@ -740,9 +740,15 @@ async def test_the_last_iteration_asks_for_words_where_words_end_the_turn(tmp_pa
     assert (result.text, result.reason) == ("It is 7.", Reason.TASK_COMPLETION)
 
 
+async def test_a_write_to_an_absolute_path_starts_with_a_read(run, tmp_path):
+    write = call("write_file", path=str(tmp_path / "app/tax.py"), content="")
+    agent, _ = await run("read_first", "Go.", write, note=file_list(["app/"]))
+    assert calls_run(agent) == ["read_file"]
+
+
 class TestAnEditOfABriefedLine:
     NOTE = attachment("Some lines of a.py", "WAIT = 60\nTRIES = 3\nPORTS = 3")
-    TEXT = b"WAIT = 60\nTRIES = 3\nPORTS = 3\nsleep(60)\n"
+    TEXT = b"WAIT = 60\nTRIES = 3\nPORTS = 3\nsleep(60, WAIT)\n"
 
     async def text_after(self, run, tmp_path, *replies):
         lay_out(tmp_path, {"a.py": self.TEXT})
@@ -753,8 +759,11 @@ class TestAnEditOfABriefedLine:
         text = await self.text_after(run, tmp_path, edit("60", "30", "./a.py"))
         assert text == self.TEXT.replace(b"WAIT = 60", b"WAIT = 30")
 
-    async def test_no_place_is_picked_of_two_that_it_saw(self, run, tmp_path):
-        assert await self.text_after(run, tmp_path, edit("3", "4", "a.py")) == self.TEXT
+    @pytest.mark.parametrize(
+        ("old", "new"), [("3", "4"), ("6", "7"), ("0", "1"), ("WAIT", "PAUSE"), ("60", "MOST = 3")]
+    )
+    async def test_only_for_one_whole_number_that_becomes_another(self, run, tmp_path, old, new):
+        assert await self.text_after(run, tmp_path, edit(old, new, "a.py")) == self.TEXT
 
     @pytest.mark.parametrize("look", [call("read_file", path="a.py"), call("grep", pattern="60")])
     async def test_nor_once_it_has_seen_more(self, run, tmp_path, look):
@@ -767,6 +776,7 @@ class TestAnEditOfABriefedLine:
         ("What is the rate in tax.py?", "app/tax.py", True),
         ("What is the rate?", "app/tax.py", False),
         ("What is the rate in syntax.py?", "app/tax.py", False),
+        ("What is the rate in old/tax.py?", "app/tax.py", False),
         ("What is the rate in tax.py?", "Some lines of app/tax.py", False),
         ("Set the rate in tax.py to 6.", "app/tax.py", False),
     ],

@@ -25,6 +25,7 @@ def run_together(serve):
         usual = {
             "/props": {"total_slots": len(slots)},
             "/slots": Raw(json.dumps([{"id": n, **it} for n, it in enumerate(slots)]).encode()),
+            "/completion": {"tokens_evaluated": 3},
             "/slots/0": {"n_saved": 3},
             "/apply-template": {"prompt": "The opening."},
         }
@@ -59,8 +60,9 @@ async def test_the_opening_is_read_once_for_the_free_slots(run_together, tasks, 
 
 
 @pytest.mark.parametrize("path", ["/slots", "/apply-template", "/completion", "/slots/0"])
-async def test_a_server_that_refuses_to_share_still_does_the_tasks(run_together, path):
-    server = await run_together(2, [IDLE] * 2, {path: Raw({"error": "no"}, 503)})
+@pytest.mark.parametrize("status", [400, 503])
+async def test_a_server_that_refuses_to_share_still_does_the_tasks(run_together, path, status):
+    server = await run_together(2, [IDLE] * 2, {path: Raw({"error": "no"}, status)})
     assert len(server.requests) == 4
     assert not any("restore" in request.path for request in server.lookups)
 

@@ -17,6 +17,7 @@ from forge.messages import LOOP_BREAKING, Message, ToolCall, ToolSpec
 from forge.model.coaching.chore_words import only_asks
 from forge.model.coaching.conversation import (
     WORKSPACE_TOOLS,
+    fresh_briefing,
     has_built_in,
     has_failed,
     outcomes,
@@ -50,12 +51,9 @@ class Closing(Technique):
 def _was_shown_what_it_asks_about(prompt: Prompt) -> bool:
     """Whether the task is a question about a file that the briefing before it holds whole."""
     task = short_task(prompt.messages)
-    briefing = prompt.messages[-2:-1]
-    if not (briefing and briefing[0].is_note and prompt.messages[-1].role == "user"):
-        return False
-    shown = (posixpath.basename(path) for path, _ in whole_files(briefing[0].content))
-    said = {posixpath.basename(word).rstrip(".") for word in re.findall(r"[\w./-]+", task)}
-    return not said.isdisjoint(shown) and only_asks(task)
+    said = {word.removeprefix("./").rstrip(".") for word in re.findall(r"[\w./-]+", task)}
+    shown = (path for path, _ in whole_files(fresh_briefing(prompt.messages)))
+    return any({path, posixpath.basename(path)} & said for path in shown) and only_asks(task)
 
 
 def _looks_done(prompt: Prompt) -> bool:

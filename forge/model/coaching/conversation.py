@@ -46,6 +46,12 @@ def this_task(messages: Sequence[Message]) -> Iterator[Message]:
             return
 
 
+def fresh_briefing(messages: Sequence[Message]) -> str:
+    """The note that comes just before the task, until the model has taken its first step."""
+    is_fresh = len(messages) > 1 and messages[-2].is_note and messages[-1].role == "user"
+    return messages[-2].content if is_fresh else ""
+
+
 def task_text(messages: Sequence[Message]) -> str:
     """All that the user has said about the present task."""
     said = [m.content for m in this_task(messages) if m.role == "user" and not m.is_note]

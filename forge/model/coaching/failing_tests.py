@@ -10,7 +10,12 @@ from attrs import evolve
 from forge._support.project_tests import is_test_file, tested_by
 from forge.messages import LOOP_BREAKING, Reply, ToolCall
 from forge.model.coaching.chore_words import only_asks
-from forge.model.coaching.conversation import WORKSPACE_TOOLS, has_built_in, with_calls
+from forge.model.coaching.conversation import (
+    WORKSPACE_TOOLS,
+    fresh_briefing,
+    has_built_in,
+    with_calls,
+)
 from forge.model.coaching.technique import Objection, Technique
 from forge.model.coaching.words import LONGEST_TASK
 from forge.prompts import advice
@@ -58,10 +63,7 @@ class FailingTests(Technique):
 
     def review(self, reply: Reply, prompt: Prompt) -> Reply | Objection:
         """Only at a task's first step, where the briefing has named the command."""
-        briefing = prompt.messages[-2:-1]
-        if not (briefing and briefing[0].is_note and prompt.messages[-1].role == "user"):
-            return reply
-        command = command_in(briefing[0].content)
+        command = command_in(fresh_briefing(prompt.messages))
         if not (command and reply.attempts) or reply.attempts[0].name in LOOP_BREAKING:
             return reply
         if reply.attempts[0].name == "shell":  # Calls after it are guesses, and bury its output.

@@ -1,22 +1,24 @@
 """A change to a file that the model has not seen becomes a read of that file.
 
-An edit of a file that it has seen only some lines of is held to the line that it saw.
+If it has seen one line with a number, and replaces that number, it means the one in that line.
 """
 
 from __future__ import annotations
 
 import posixpath
+import re
 from collections.abc import Sequence
 
 from attrs import evolve
 
 from forge.messages import Message, Reply, ToolCall
-from forge.model.coaching.conversation import has_built_in
+from forge.model.coaching.conversation import fresh_briefing, has_built_in
 from forge.model.coaching.technique import Objection, Technique
 from forge.prompts.project import SOME_LINES, attachment_tag, lines_shown, listed_files, may_exist
 from forge.prompts.prompt import Prompt
 
 _SHOWING = ("read_file", "write_file")
+_NUMBER = re.compile(r"-?\d[\d_.]*")
 
 
 class ReadFirst(Technique):
@@ -25,9 +27,9 @@ class ReadFirst(Technique):
     def review(self, reply: Reply, prompt: Prompt) -> Reply | Objection:
         if not has_built_in("read_file", prompt):
             return reply
-        attempts = tuple(_in_the_line_shown(call, prompt.messages) for call in reply.attempts)
-        if attempts != reply.attempts:
-            reply = evolve(reply, attempts=attempts)
+        if len(reply.calls) == len(reply.attempts) == 1:
+            briefing = fresh_briefing(prompt.messages)
+            reply = evolve(reply, attempts=(_with_the_name(reply.calls[0], briefing),))
         for position, call in enumerate(reply.attempts):
             if call.error is None and _is_blind(call, prompt.messages):
                 path = call.arguments["path"]
@@ -38,22 +40,20 @@ class ReadFirst(Technique):
         return reply
 
 
-def _in_the_line_shown(call: ToolCall, messages: Sequence[Message]) -> ToolCall:
+def _with_the_name(call: ToolCall, briefing: str) -> ToolCall:
     """Shown only `WAIT = 60`, a model replaces "60", which the whole file may have ten times."""
-    if call.name != "edit_file" or call.error or call.arguments.get("replace_all"):
+    if call.name != "edit_file" or call.arguments.keys() != {"path", "old_string", "new_string"}:
         return call
-    path = posixpath.normpath(call.arguments["path"])
-    old, new = call.arguments.get("old_string"), call.arguments.get("new_string")
-    if not (old and new) or any(m.role == "tool" and path in m.content for m in messages):
+    old = call.arguments["old_string"]
+    new = call.arguments["new_string"]
+    shown = lines_shown(briefing, posixpath.normpath(call.arguments["path"]))
+    if not (_NUMBER.fullmatch(old) and _NUMBER.fullmatch(new)) or shown.count(old) != 1:
         return call
-    if any(_shows(message, path) for message in messages):
+    setting = re.search(rf"(?m)^([^<&\n]*[:=] *){re.escape(old)}(?![\w.])", shown)
+    if setting is None:
         return call
-    shown = "\n".join(lines_shown(m.content, path) for m in messages if m.is_note)
-    lines = [line for line in shown.split("\n") if old in line]
-    if shown.count(old) != 1 or not lines:
-        return call
-    whole_line = {"old_string": lines[0], "new_string": lines[0].replace(old, new)}
-    return evolve(call, arguments=call.arguments | whole_line)
+    named = {"old_string": setting[1] + old, "new_string": setting[1] + new}
+    return evolve(call, arguments=call.arguments | named)
 
 
 def _is_blind(call: ToolCall, messages: Sequence[Message]) -> bool:
@@ -65,7 +65,7 @@ def _is_blind(call: ToolCall, messages: Sequence[Message]) -> bool:
         return False
     given = [message.content for message in messages if message.role != "assistant"]
     if call.name == "write_file":
-        return any(_may_hold(text, path) for text in given)
+        return posixpath.isabs(path) or any(_may_hold(text, path) for text in given)
     old = call.arguments.get("old_string")
     from_files = (m.content for m in messages if m.role == "tool" or m.is_note)
     return not (old and isinstance(old, str) and any(old in text for text in from_files))

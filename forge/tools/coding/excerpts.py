@@ -78,7 +78,7 @@ def _named_in(task: str, paths: Sequence[str]) -> list[str]:
         name = posixpath.basename(path)
         if is_hidden(path) and "." not in name:  # "credentials" is a word, not .aws/credentials.
             continue
-        if name.startswith(".") and name.endswith("ignore"):  # People say "gitignore it".
+        if re.fullmatch(r"\.\w+ignore", name):  # People say "gitignore it".
             by_name[name[1:]].append(path)
         stem = posixpath.splitext(name)[0]
         has_a_title = stem.isupper() and not is_hidden(path)
@@ -126,7 +126,7 @@ async def _excerpt(
 def _best_lines(lines: Sequence[str], scores: Mapping[int, float]) -> str:
     """Each comes with the line that it stands under, such as the head of its function."""
     ranked = sorted(scores, key=scores.__getitem__, reverse=True)
-    least = max(scores.values(), default=0) * _SHARE_OF_THE_BEST_LINE
+    least = min(max(scores.values(), default=0) * _SHARE_OF_THE_BEST_LINE, 1)
     best = [i for i in ranked[:_MOST_LINES] if i < len(lines) and scores[i] >= least]
     shown = {*best, *(heading_of(lines, index) for index in best)}
     return "\n".join(line[:_LINE_WIDTH] for index, line in enumerate(lines) if index in shown)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import math
 import re
 from collections import Counter
@@ -55,17 +56,16 @@ async def relevant_lines(
 
     if not (stems := stems_of_task(task)):
         return {}
-    try:
+    scores: Counter[ResultLine] = Counter()
+    with contextlib.suppress(ToolError, TimeoutError):
         async with asyncio.timeout(_SECONDS):
-            scores = Counter(await _settings(task, search))
             if (lines := await search("|".join(stems))) is not None:
                 scores.update(_scored(lines, stems))
             else:
                 defined = await _definitions(task, search)
                 scores.update(defined or await _by_rare_words(stems, search))
-            return dict(scores)
-    except (ToolError, TimeoutError):
-        return {}
+            scores.update(await _settings(task, search))  # Last, as it is the slowest.
+    return dict(scores)
 
 
 async def _settings(task: str, search: Search) -> dict[ResultLine, float]:
