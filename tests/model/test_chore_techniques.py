@@ -768,23 +768,3 @@ class TestAnEditOfABriefedLine:
     @pytest.mark.parametrize("look", [call("read_file", path="a.py"), call("grep", pattern="60")])
     async def test_nor_once_it_has_seen_more(self, run, tmp_path, look):
         assert await self.text_after(run, tmp_path, look, edit("60", "30", "a.py")) == self.TEXT
-
-
-@pytest.mark.parametrize(
-    ("task", "name", "begins_with_words"),
-    [
-        ("What is the rate in tax.py?", "app/tax.py", True),
-        ("What is the rate?", "app/tax.py", False),
-        ("What is the rate in syntax.py?", "app/tax.py", False),
-        ("What is the rate in old/tax.py?", "app/tax.py", False),
-        ("What is the rate in tax.py?", "Some lines of app/tax.py", False),
-        ("Set the rate in tax.py to 6.", "app/tax.py", False),
-    ],
-)
-async def test_a_question_about_a_briefed_file_is_met_with_words(
-    run, task, name, begins_with_words
-):
-    note = attachment(name, "RATE = 7")
-    _, [request] = await run("plain_answers closing", task, note=note)
-    _, [usual] = await run("plain_answers", task, note=note)
-    assert (request.constraint != usual.constraint) == begins_with_words

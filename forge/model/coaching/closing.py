@@ -1,13 +1,11 @@
 """After what looks like the last result that a task needs, the reply must open with words.
 
 A small model that has made one call tends to make another. Once it has begun a sentence, it
-answers. Every tool stays open to it after that sentence. The same goes for a question about a file
-that the briefing holds, which a model would otherwise read again.
+answers. Every tool stays open to it after that sentence.
 """
 
 from __future__ import annotations
 
-import posixpath
 import re
 from collections.abc import Sequence
 
@@ -17,7 +15,6 @@ from forge.messages import LOOP_BREAKING, Message, ToolCall, ToolSpec
 from forge.model.coaching.chore_words import only_asks
 from forge.model.coaching.conversation import (
     WORKSPACE_TOOLS,
-    fresh_briefing,
     has_built_in,
     has_failed,
     outcomes,
@@ -30,7 +27,6 @@ from forge.model.coaching.technique import Technique
 from forge.model.coaching.values.numbers import is_id_label
 from forge.model.coaching.words import EACH, UNFINISHED, is_general, seems_to_act, stems
 from forge.prompts.listings import is_tool_listing, only_guides
-from forge.prompts.project import whole_files
 from forge.prompts.prompt import Prompt
 
 _SEVERAL = re.compile(r"(?i)\b(?:and|then|also|both|than|or|y|et|und|e|и)\b|&")
@@ -44,16 +40,7 @@ class Closing(Technique):
     name = "closing"
 
     def prepare(self, prompt: Prompt) -> Prompt:
-        is_done = _looks_done(prompt) or _was_shown_what_it_asks_about(prompt)
-        return evolve(prompt, thought_first=True) if is_done else prompt
-
-
-def _was_shown_what_it_asks_about(prompt: Prompt) -> bool:
-    """Whether the task is a question about a file that the briefing before it holds whole."""
-    task = short_task(prompt.messages)
-    said = {word.removeprefix("./").rstrip(".") for word in re.findall(r"[\w./-]+", task)}
-    shown = (path for path, _ in whole_files(fresh_briefing(prompt.messages)))
-    return any({path, posixpath.basename(path)} & said for path in shown) and only_asks(task)
+        return evolve(prompt, thought_first=True) if _looks_done(prompt) else prompt
 
 
 def _looks_done(prompt: Prompt) -> bool:
